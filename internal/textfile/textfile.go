@@ -1,0 +1,85 @@
+// Package textfile is the one place where the bytes of a document become text.
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the size of the largest document that the gateway reads.
+const MaxSize = 256 << 20
+
+// ErrWebPage is returned for HTML in place of a document.
+var ErrWebPage = errors.New("this is a web page, probably a logon page saved in place of the document; log on, then download it again")
+
+var webPage = regexp.MustCompile(`(?is)\A\s*(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body)\b`)
+
+// Read returns a file's text, as Decode does, and refuses a web page.
+func Read(path string) ([]byte, error) {
+	raw, err := readBounded(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := Decode(raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+// ReadHTML is Read for files that are meant to be web pages or parts of them.
+func ReadHTML(path string) ([]byte, error) {
+	raw, err := readBounded(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode(raw)
+}
+
+// Decode converts a document with a UTF-8 or UTF-16 byte order mark to UTF-8
+// without one, and leaves any other as it is. It refuses a web page.
+func Decode(raw []byte) ([]byte, error) {
+	text, err := decode(raw)
+	if err == nil && webPage.Match(text[:min(len(text), 4096)]) {
+		return nil, ErrWebPage
+	}
+	return text, err
+}
+
+func decode(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err == nil && bytes.IndexByte(text, 0) >= 0 {
+		return nil, errors.New("this is not text, or it is UTF-16 without a byte order mark; save it as UTF-8")
+	}
+	return text, err
+}
+
+func readBounded(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var raw bytes.Buffer
+	if info.Size() <= MaxSize {
+		raw.Grow(int(info.Size()) + bytes.MinRead)
+		if _, err := raw.ReadFrom(io.LimitReader(file, MaxSize+1)); err != nil {
+			return nil, err
+		}
+	}
+	if info.Size() > MaxSize || raw.Len() > MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
+	}
+	return raw.Bytes(), nil
+}

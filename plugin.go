@@ -1,0 +1,9 @@
+// Package sapmcp registers the gateway's handler, backends and commands with
+// Caddy. Build it in with
+//
+//	xcaddy build --with github.com/caddy-sap-mcp/caddy-sap-mcp
+package sapmcp
+
+import (
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends"
+)
