@@ -58,6 +58,8 @@ type Struct struct {
 	// Result is set on the parameter type of a CDS view: the key holds the
 	// view's parameters, and this navigation leads to its rows.
 	Result *Navigation
+
+	entity bool
 }
 
 // QualifiedName returns the name with its namespace.
