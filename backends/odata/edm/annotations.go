@@ -24,6 +24,7 @@ var usedTerms = map[string]bool{
 	"Capabilities.UpdateRestrictions": true,
 	"Common.DraftNode":                true,
 	"Common.DraftRoot":                true,
+	"Common.FieldControl":             true,
 	"Common.IsDigitSequence":          true,
 	"Common.IsUpperCase":              true,
 	"Common.Label":                    true,

@@ -8,6 +8,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/html/charset"
 )
 
 // maxDepth bounds the nesting of elements, and of inheritance.
@@ -70,8 +72,13 @@ type reader struct {
 
 func newReader(text []byte, skip func(*element) bool) *reader {
 	d := xml.NewDecoder(bytes.NewReader(text))
-	// The text is UTF-8 by now, whatever its declaration still says.
-	d.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	d.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
+		// A declaration that could be read as UTF-8 has outlived its UTF-16.
+		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
+			return r, nil
+		}
+		return charset.NewReaderLabel(label, r)
+	}
 	return &reader{d, skip}
 }
 

@@ -99,6 +99,7 @@ type Property struct {
 	Text string
 
 	NotNull    bool
+	Mandatory  bool // a create must give it (Common.FieldControl, sap:required)
 	HasDefault bool // the service fills it in when a create, or a call, leaves it out
 	ETag       bool // ConcurrencyMode="Fixed"; see also Set.IsETag
 	Digits     bool // a digit sequence (ABAP NUMC)

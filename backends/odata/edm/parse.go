@@ -40,9 +40,9 @@ type parser struct {
 	pending      [phases][]func()
 }
 
-// Parse reads a $metadata document, given as UTF-8. A part that does not resolve
-// is left out with a warning; a document without any usable set or operation is
-// an error.
+// Parse reads a $metadata document, as package textfile returns it. A part that
+// does not resolve is left out with a warning; a document without any usable set
+// or operation is an error.
 func Parse(text []byte) (*Model, error) {
 	p := &parser{
 		model:        &Model{sets: map[string]*Set{}},

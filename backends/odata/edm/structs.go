@@ -58,6 +58,7 @@ func (p *parser) property(e *element) *Property {
 		Unit:              e.attr("unit"),
 		Text:              e.attr("text"),
 		NotNull:           e.isFalse("Nullable"),
+		Mandatory:         e.isTrue("required"),
 		HasDefault:        e.attr("DefaultValue") != "" || e.attr("parameter") == "optional",
 		ETag:              e.attr("ConcurrencyMode") == "Fixed",
 		Digits:            e.attr("display-format") == "NonNegative",

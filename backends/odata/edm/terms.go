@@ -42,6 +42,12 @@ func annotateProperty(p *Property, term string, a *element) {
 		p.Digits = a.holds()
 	case "Common.IsUpperCase":
 		p.UpperCase = a.holds()
+	case "Common.FieldControl":
+		control := a.value("EnumMember")
+		p.Mandatory = strings.HasSuffix(control, "/Mandatory")
+		if strings.HasSuffix(control, "/ReadOnly") {
+			p.NotCreatable, p.NotUpdatable = true, true
+		}
 	case "Core.Computed":
 		if a.holds() {
 			p.NotCreatable, p.NotUpdatable = true, true
