@@ -1,0 +1,113 @@
+package jwt
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lestrrat-go/jwx/v2/jwa"
+	"github.com/lestrrat-go/jwx/v2/jwk"
+	"github.com/lestrrat-go/jwx/v2/jws"
+)
+
+// Algorithms are the signature algorithms that can be verified. All are
+// asymmetric: with HMAC, a public key would serve as the secret.
+var Algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
+
+// Errors of Verify.
+var (
+	ErrUnknownKey = errors.New("the issuer publishes no key with the token's kid and algorithm")
+	ErrSignature  = errors.New("the token's signature is wrong")
+)
+
+const minRSABits = 2048
+
+// A Key is a public signing key.
+type Key struct {
+	ID string
+	// Issuer is the issuer that the key is restricted to. Entra sets it.
+	Issuer string
+
+	public     crypto.PublicKey
+	algorithms []string
+}
+
+// A KeySet holds an issuer's signing keys.
+type KeySet []Key
+
+// ParseKeySet reads a JWKS document. It skips keys that are not for signatures,
+// too weak or of an unknown type, and fails if none is left.
+func ParseKeySet(document []byte) (KeySet, error) {
+	var listed struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	if json.Unmarshal(document, &listed) != nil {
+		return nil, errors.New("this is not a JSON Web Key Set")
+	}
+	var set KeySet
+	for _, raw := range listed.Keys {
+		if key, ok := parseKey(raw); ok {
+			set = append(set, key)
+		}
+	}
+	if len(set) == 0 {
+		return nil, fmt.Errorf("the key set has no signing key that is RSA of %d bits or more, ECDSA or Ed25519", minRSABits)
+	}
+	return set, nil
+}
+
+func parseKey(raw []byte) (Key, bool) {
+	var about struct{ Kid, Use, Alg, Issuer string }
+	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" {
+		return Key{}, false
+	}
+	var public any
+	if jwk.ParseRawKey(raw, &public) != nil {
+		return Key{}, false
+	}
+	algorithms := algorithmsOf(public)
+	if about.Alg != "" {
+		algorithms = slices.DeleteFunc(algorithms, func(name string) bool { return name != about.Alg })
+	}
+	return Key{ID: about.Kid, Issuer: about.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
+}
+
+// algorithmsOf returns the algorithms that suit a key, the usual one first.
+func algorithmsOf(public crypto.PublicKey) []string {
+	switch key := public.(type) {
+	case *rsa.PublicKey:
+		if key.N.BitLen() >= minRSABits {
+			return []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512"}
+		}
+	case *ecdsa.PublicKey:
+		return map[int][]string{256: {"ES256"}, 384: {"ES384"}, 521: {"ES512"}}[key.Params().BitSize]
+	case ed25519.PublicKey:
+		if len(key) == ed25519.PublicKeySize {
+			return []string{"EdDSA"}
+		}
+	}
+	return nil
+}
+
+// Verify checks the token's signature and returns the key that made it. A
+// token without a key id is tried against every key.
+func (s KeySet) Verify(token *Token) (*Key, error) {
+	failure := ErrUnknownKey
+	for i := range s {
+		key := &s[i]
+		if token.KeyID != "" && token.KeyID != key.ID || !slices.Contains(key.algorithms, token.Algorithm) {
+			continue
+		}
+		verifier, err := jws.NewVerifier(jwa.SignatureAlgorithm(token.Algorithm))
+		if err == nil && verifier.Verify([]byte(token.signed), token.signature, key.public) == nil {
+			return key, nil
+		}
+		failure = ErrSignature
+	}
+	return nil, failure
+}

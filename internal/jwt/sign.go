@@ -1,0 +1,78 @@
+package jwt
+
+import (
+	"crypto"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/lestrrat-go/jwx/v2/jwa"
+	"github.com/lestrrat-go/jwx/v2/jwk"
+	"github.com/lestrrat-go/jwx/v2/jws"
+)
+
+// A Signer makes tokens.
+type Signer struct {
+	// Key is an RSA, ECDSA or Ed25519 private key.
+	Key crypto.Signer
+	// KeyID is the header's kid. It may be empty.
+	KeyID string
+	// Algorithm defaults to RS256 for RSA, and otherwise follows from the key.
+	Algorithm string
+	// Header holds further header members, such as "x5t#S256" or another "typ".
+	Header map[string]any
+}
+
+// Sign returns a token whose payload is claims as JSON.
+func (s Signer) Sign(claims any) (string, error) {
+	algorithm := s.Algorithm
+	if algorithm == "" {
+		suitable := algorithmsOf(s.Key.Public())
+		if len(suitable) == 0 {
+			return "", fmt.Errorf("a signing key must be RSA of %d bits or more, ECDSA or Ed25519", minRSABits)
+		}
+		algorithm = suitable[0]
+	}
+	signer, err := jws.NewSigner(jwa.SignatureAlgorithm(algorithm))
+	if err != nil {
+		return "", err
+	}
+	members := map[string]any{"alg": algorithm, "typ": "JWT"}
+	if s.KeyID != "" {
+		members["kid"] = s.KeyID
+	}
+	maps.Copy(members, s.Header)
+	// We encode both parts ourselves: jwx v2 does not escape member names.
+	header, err := json.Marshal(members)
+	if err != nil {
+		return "", err
+	}
+	payload, err := json.Marshal(claims)
+	if err != nil {
+		return "", err
+	}
+	signed := encoding.EncodeToString(header) + "." + encoding.EncodeToString(payload)
+	signature, err := signer.Sign([]byte(signed), s.Key)
+	if err != nil {
+		return "", err
+	}
+	return signed + "." + encoding.EncodeToString(signature), nil
+}
+
+// PublicKeys returns the JWKS document that verifies the signers' tokens.
+func PublicKeys(signers ...Signer) ([]byte, error) {
+	keys := make([]jwk.Key, len(signers))
+	for i, signer := range signers {
+		key, err := jwk.FromRaw(signer.Key.Public())
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range map[string]string{jwk.KeyIDKey: signer.KeyID, jwk.KeyUsageKey: "sig"} {
+			if err := key.Set(name, value); err != nil {
+				return nil, err
+			}
+		}
+		keys[i] = key
+	}
+	return json.Marshal(map[string]any{"keys": keys})
+}
