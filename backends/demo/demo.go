@@ -32,7 +32,10 @@ const (
 	AribaPasswordAdapter = ariba.PasswordAdapter
 )
 
-// The Ariba APIs, each with its path, key and OAuth client.
+// AribaAPI is an API's path, with its key and OAuth client.
+type AribaAPI = ariba.API
+
+// The Ariba APIs.
 var (
 	AribaCatalog   = ariba.Catalog
 	AribaApprovals = ariba.Approvals
