@@ -1,0 +1,179 @@
+// Package jsoncut fits a REST backend's JSON answer to what a caller may see,
+// asked for and has room for. It removes hidden paths, trims items to chosen
+// fields, and cuts a long answer between items so that it can be continued.
+//
+// A path is member names joined by dots, such as "supplier.bank.iban". Arrays
+// take no part in it, and a name that holds dots counts as several.
+package jsoncut
+
+import (
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+// Root is the [Shape.List] of an answer that is itself the array of items.
+const Root = "."
+
+// A Shape says what to keep of an answer. The zero Shape keeps everything.
+type Shape struct {
+	// List is the path of the array that holds the items. If it is empty, or
+	// the answer has no such array, the largest array stands in.
+	List string
+	// Hidden paths are removed wherever they occur, at any depth.
+	Hidden []string
+	// Fields, if any, are the only paths kept within each item. An answer that
+	// is no list is one item.
+	Fields []string
+	// Envelope, if set, sees each string, number, boolean and null outside the
+	// arrays, hidden or not, and says whether it stays. It must keep neither slice.
+	Envelope func(path, value []byte) (keep bool)
+}
+
+// An Answer is a backend's JSON after shaping.
+type Answer struct {
+	// Text is the whole of it, compact.
+	Text []byte
+	// Unmatched lists the fields that no item has.
+	Unmatched []string
+
+	list array
+}
+
+// An array is one that no other array holds.
+type array struct {
+	path string
+	// start and end are the offsets of "[" and of what follows "]". Both are 0
+	// if there is no array.
+	start, end int
+	items      int
+	last       int // the offset of the last item
+	named      bool
+}
+
+// Items returns the length of the answer's list, and whether it has one.
+func (a *Answer) Items() (n int, ok bool) { return a.list.items, a.list.end > 0 }
+
+// Last returns the list's last item, or nil.
+func (a *Answer) Last() []byte {
+	if a.list.items == 0 {
+		return nil
+	}
+	return a.Text[a.list.last : a.list.end-1]
+}
+
+// Apply validates src and shapes it in one pass, before any Fields.
+// The answer's Text is built in buf, whose content is overwritten.
+func (s Shape) Apply(buf, src []byte) (Answer, error) {
+	w := walker{Shape: s, in: jsonx.NewScanner(src), out: buf[:0], path: append(make([]byte, 0, 64), '.')}
+	w.envelope()
+	if err := w.in.End(); err != nil {
+		return Answer{}, err
+	}
+	answer := Answer{Text: w.out, list: w.list}
+	if len(s.Fields) > 0 {
+		return answer.Trim(s.Fields), nil
+	}
+	return answer, nil
+}
+
+// Hide appends src to dst without the hidden paths.
+func Hide(dst, src []byte, hidden []string) ([]byte, error) {
+	answer, err := Shape{Hidden: hidden}.Apply(dst[len(dst):], src)
+	return append(dst, answer.Text...), err
+}
+
+// Hides reports whether path is, or lies within, one of the hidden paths.
+func Hides(hidden []string, path string) bool {
+	return hides(hidden, []byte("."+path+"."))
+}
+
+// hides takes a path that starts and ends with a dot.
+func hides(hidden []string, path []byte) bool {
+	for _, h := range hidden {
+		for end := len(path) - 1; end > len(h); end-- {
+			if start := end - len(h); path[end] == '.' && path[start-1] == '.' && string(path[start:end]) == h {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+type walker struct {
+	Shape
+	in  jsonx.Scanner
+	out []byte
+	// path leads to the value being read, with a dot before and after each name.
+	path []byte
+	list array
+}
+
+// name returns the path in its public form.
+func (w *walker) name() []byte {
+	if len(w.path) == 1 {
+		return w.path
+	}
+	return w.path[1 : len(w.path)-1]
+}
+
+// envelope copies a value that no array holds, and notes the list among them.
+func (w *walker) envelope() (keep bool) {
+	switch w.in.Peek() {
+	case '{':
+		w.object(w.envelope)
+	case '[':
+		found := w.array()
+		found.named = string(w.name()) == w.List
+		better := found.named || found.end-found.start > w.list.end-w.list.start
+		if better && !w.list.named && !hides(w.Hidden, w.path) {
+			if found.path = w.List; !found.named {
+				found.path = string(w.name())
+			}
+			w.list = found
+		}
+	default:
+		value := w.in.Skip()
+		w.out = append(w.out, value...)
+		return w.Envelope == nil || len(w.path) == 1 || w.Envelope(w.name(), value)
+	}
+	return true
+}
+
+// inner copies a value that an array holds.
+func (w *walker) inner() (keep bool) {
+	switch c := w.in.Peek(); {
+	case len(w.Hidden) > 0 && c == '{':
+		w.object(w.inner)
+	case len(w.Hidden) > 0 && c == '[':
+		w.array()
+	default:
+		w.out = w.in.Copy(w.out)
+	}
+	return true
+}
+
+func (w *walker) object(value func() (keep bool)) {
+	w.out = append(w.out, '{')
+	parent := len(w.path)
+	for w.in.Object(); w.in.Next(); w.path = w.path[:parent] {
+		key, before := w.in.Key(), len(w.out)
+		w.path = append(append(w.path, jsonx.Unquote(key)...), '.')
+		w.out = append(append(jsonx.AppendComma(w.out), key...), ':')
+		if !value() || hides(w.Hidden, w.path) {
+			w.out = w.out[:before]
+		}
+	}
+	w.out = append(w.out, '}')
+}
+
+func (w *walker) array() array {
+	a := array{start: len(w.out)}
+	w.out = append(w.out, '[')
+	for w.in.Array(); w.in.Next(); a.items++ {
+		w.out = jsonx.AppendComma(w.out)
+		a.last = len(w.out)
+		w.inner()
+	}
+	w.out = append(w.out, ']')
+	a.end = len(w.out)
+	return a
+}
