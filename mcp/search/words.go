@@ -62,8 +62,9 @@ func startsWord(previous, current class, rest string) bool {
 	if previous == upper && current == upper {
 		// The last capital of "BPBank" belongs to Bank, but "IDs" is one word.
 		_, size := utf8.DecodeRuneInString(rest)
-		next, _ := utf8.DecodeRuneInString(rest[size:])
-		return unicode.IsLower(next) && rest[size:] != "s"
+		next, nextSize := utf8.DecodeRuneInString(rest[size:])
+		after, _ := utf8.DecodeRuneInString(rest[size+nextSize:])
+		return unicode.IsLower(next) && (next != 's' || unicode.IsLetter(after))
 	}
 	return current == ideograph || previous != current && (previous != upper || current != lower)
 }

@@ -1,0 +1,58 @@
+package redis
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
+)
+
+// Diagnose implements [mcp.Diagnoser]. The keys it writes expire in a second.
+func (c *client) Diagnose(ctx context.Context, report func(mcp.Finding)) {
+	if err := c.do(ctx, func(ctx context.Context) error { return c.redis.Ping(ctx).Err() }); err != nil {
+		report(mcp.Finding{Check: "store: connection", Detail: err.Error(), Fix: connectionFix(err)})
+		return
+	}
+	report(mcp.Finding{Check: "store: connection", Detail: c.redis.Options().Addr + " answers"})
+
+	key := "doctor " + rand.Text()
+	_, err := c.PutIfAbsent(ctx, key, nil, time.Second)
+	if err == nil {
+		_, err = c.Take(ctx, key, []store.Limit{{Count: 1, Window: time.Second}})
+	}
+	if err != nil {
+		report(mcp.Finding{Check: "store: commands", Detail: err.Error(),
+			Fix: "Use the primary, not a replica or a cluster, with a user who may read, write and run scripts on " + keyPrefix + "*."})
+		return
+	}
+	report(mcp.Finding{Check: "store: commands", Detail: "records and quotas work"})
+
+	// Hosted servers may withhold INFO, which says nothing against them.
+	if info := c.redis.InfoMap(ctx, "memory"); info.Item("Memory", "maxmemory_policy") != "" {
+		report(eviction(info.Item("Memory", "maxmemory"), info.Item("Memory", "maxmemory_policy")))
+	}
+}
+
+func connectionFix(err error) string {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "Name the server's CA in the store's tls option, and use the host name in its certificate."
+	}
+	if goredis.IsAuthError(err) {
+		return "Correct the user and password in the URL, and percent-encode any punctuation in them."
+	}
+	return "Check the host and port, and write rediss:// exactly if the server uses TLS."
+}
+
+func eviction(maxMemory, policy string) mcp.Finding {
+	if maxMemory == "0" || policy == "noeviction" {
+		return mcp.Finding{Check: "store: eviction", Detail: "records are not evicted"}
+	}
+	return mcp.Finding{Check: "store: eviction", Detail: "maxmemory-policy is " + policy,
+		Fix: "Set it to noeviction: a write whose record is evicted can be posted again."}
+}
