@@ -6,5 +6,5 @@ import "embed"
 
 // Files are the files of this folder, by their names in it.
 //
-//go:embed *.yaml
+//go:embed *.yaml views
 var Files embed.FS

@@ -1,0 +1,59 @@
+const HOUR = 3_600_000, DAY = 24 * HOUR;
+
+const moment = (date) => utc(date, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+const lasted = (ms) => (ms < 1000 ? `${ms} ms` : ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000)} min`);
+
+function messageOf(row) {
+  const started = dateOf(row.LogStart), ended = dateOf(row.LogEnd);
+  return {
+    id: row.MessageGuid,
+    flow: row.IntegrationArtifact?.Name || row.IntegrationFlowName || "Unknown",
+    applicationId: row.ApplicationMessageId,
+    receiver: row.Receiver,
+    ended,
+    duration: started && ended && ended - started,
+  };
+}
+
+// overTime counts messages, which are not empty, in slots of one width.
+function overTime(messages, width) {
+  const slots = groupBy(messages, ({ ended }) => Math.floor(ended / width));
+  const first = Math.min(...slots.keys());
+  const format = width === HOUR ? { hour: "2-digit", minute: "2-digit" } : { month: "short", day: "numeric" };
+  return Array.from({ length: Math.max(...slots.keys()) - first + 1 }, (_, i) => ({
+    label: utc(new Date((first + i) * width), format),
+    values: [slots.get(first + i)?.length ?? 0],
+  }));
+}
+
+start(({ params, data }) => {
+  const top = heading("Failed messages", `Cloud Integration, today and the ${counted(params.days, "day")} before. Times are UTC.`);
+  const messages = data.messages.items.map(messageOf).filter(({ ended }) => ended);
+  if (!messages.length) return draw(top, el("p", { class: "card empty" }, "No message failed in this period."));
+
+  const flows = [...groupBy(messages, ({ flow }) => flow)];
+  const width = messages[0].ended - messages.at(-1).ended <= 2 * DAY ? HOUR : DAY;
+  const unit = width === HOUR ? "hour" : "day";
+  const columns = overTime(messages, width);
+  const worst = columns.reduce((a, b) => (b.values[0] > a.values[0] ? b : a));
+  const list = table("message", [
+    { label: "Failed at", value: (m) => m.ended, text: (m) => moment(m.ended), sorted: "descending" },
+    { label: "Integration flow", value: (m) => m.flow, class: "strong" },
+    { label: "Application ID", value: (m) => m.applicationId },
+    { label: "Receiver", value: (m) => m.receiver },
+    { label: "Duration", value: (m) => m.duration, text: (m) => lasted(m.duration), class: "number" },
+    { label: "Message ID", value: (m) => m.id, class: "code" },
+  ], messages, (m) => m.flow);
+  draw(
+    top,
+    cappedNotice(data.messages, "messages"),
+    figures(
+      { label: "Failed", value: whole(messages.length), note: messages.length === 1 ? "message" : "messages", tone: "red" },
+      { label: "Affected", value: whole(flows.length), note: flows.length === 1 ? "integration flow" : "integration flows" },
+      { label: `Worst ${unit}`, value: worst.label, note: counted(worst.values[0], "message") },
+      { label: "Latest failure", value: moment(messages[0].ended), note: messages[0].flow }),
+    el("section", { class: "charts" },
+      columnChart(`Failures by ${unit}`, [{ label: "Failed", tone: "red" }], columns),
+      ranking("Flows that fail most", "red", flows.map(([label, its]) => ({ label, value: its.length, text: whole(its.length) })), list)),
+    list.node);
+});

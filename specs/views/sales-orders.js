@@ -1,0 +1,75 @@
+const BLOCKED = { label: "Blocked", tone: "red" };
+const STATUSES = new Map([
+  ["C", { label: "Completed", tone: "green" }],
+  ["B", { label: "In process", tone: "amber" }],
+  ["A", { label: "Open", tone: "blue" }],
+]);
+const OTHER = { label: "Other", tone: "blue" };
+
+// Amounts are added up as whole thousandths, so that totals are exact.
+function thousandths(amount) {
+  const match = /^(-?\d+)(?:\.(\d+))?$/.exec(amount);
+  return match && BigInt(match[1] + (match[2] ?? "").padEnd(3, "0").slice(0, 3));
+}
+const netOf = (orders) => orders.reduce((sum, { net }) => sum + (net ?? 0n), 0n);
+const money = (net, digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits && 3 }).format(`${net}e-3`);
+const day = (date) => utc(date, { dateStyle: "medium" });
+const monthOf = (date) => date.getUTCFullYear() * 12 + date.getUTCMonth();
+
+const orderOf = (row) => ({
+  id: row.SalesOrder,
+  customer: row.SoldToParty ?? "Unknown",
+  reference: row.PurchaseOrderByCustomer,
+  created: dateOf(row.CreationDate),
+  due: dateOf(row.RequestedDeliveryDate),
+  currency: row.TransactionCurrency ?? "",
+  net: thousandths(row.TotalNetAmount),
+  status: row.DeliveryBlockReason && row.OverallSDProcessStatus !== "C" ? BLOCKED : STATUSES.get(row.OverallSDProcessStatus) ?? OTHER,
+});
+
+function byMonth(orders, series) {
+  const months = groupBy(orders.filter(({ created }) => created), ({ created }) => monthOf(created));
+  const first = Math.min(...months.keys());
+  return Array.from({ length: Math.max(...months.keys()) - first + 1 }, (_, i) => ({
+    label: utc(new Date(Date.UTC(1970, first + i - 1970 * 12)), { month: "short", year: "numeric" }),
+    values: series.map((status) => Number(netOf((months.get(first + i) ?? []).filter((order) => order.status === status))) / 1000),
+  }));
+}
+
+start(({ params, data }) => {
+  const period = `Created in the last ${counted(params.months, "calendar month")}`;
+  // Amounts of different currencies are never added, so one currency shows at a time.
+  const currencies = [...groupBy(data.orders.items.map(orderOf), ({ currency }) => currency)].sort((a, b) => b[1].length - a[1].length);
+  if (!currencies.length) return draw(heading("Sales orders", period), el("p", { class: "card empty" }, "There are no sales orders in this period."));
+
+  function show(currency, orders) {
+    const amount = (some) => (orders.some(({ net }) => net !== null) ? `${money(netOf(some), 0)} ${currency}` : "–");
+    const unfinished = orders.filter(({ status }) => status !== STATUSES.get("C") && status !== OTHER);
+    const blocked = orders.filter(({ status }) => status === BLOCKED);
+    const customers = [...groupBy(orders, ({ customer }) => customer)];
+    const series = [...STATUSES.values(), BLOCKED, OTHER].filter((s) => orders.some(({ status }) => status === s));
+    const list = table("order", [
+      { label: "Order", value: (o) => o.id, class: "strong" },
+      { label: "Customer", value: (o) => o.customer },
+      { label: "Reference", value: (o) => o.reference, class: "soft" },
+      { label: "Created", value: (o) => o.created, text: (o) => day(o.created), sorted: "descending" },
+      { label: "Delivery", value: (o) => o.due, text: (o) => day(o.due) },
+      { label: "Status", value: (o) => o.status.label, tone: (o) => o.status.tone },
+      { label: `Net ${currency}`, value: (o) => o.net, text: (o) => money(o.net, 2), class: "number strong" },
+    ], orders, (o) => o.customer);
+    draw(
+      heading("Sales orders", period, currencies.length > 1 && el("div", { class: "switch", role: "group", "aria-label": "Currency" },
+        currencies.map(([code, its]) => el("button", { "aria-pressed": code === currency, onclick: () => show(code, its) }, code)))),
+      cappedNotice(data.orders, "orders"),
+      figures(
+        { label: "Net value", value: amount(orders), note: counted(orders.length, "order") },
+        { label: "Not yet completed", value: amount(unfinished), note: counted(unfinished.length, "order") },
+        { label: "Blocked for delivery", value: amount(blocked), note: counted(blocked.length, "order"), tone: blocked.length ? "red" : null },
+        { label: "Customers", value: whole(customers.length), note: `ordering in ${currency}` }),
+      el("section", { class: "charts" },
+        columnChart(`Net value by month, ${currency}`, series, byMonth(orders, series)),
+        ranking("Largest customers", "blue", customers.map(([label, its]) => ({ label, value: Number(netOf(its)), text: amount(its) })), list)),
+      list.node);
+  }
+  show(...currencies[0]);
+});
