@@ -6,4 +6,5 @@ package sapmcp
 
 import (
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
 )
