@@ -1,0 +1,160 @@
+package redis
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/storetest"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func load(config string) (*Store, error) {
+	s := new(Store)
+	if err := s.UnmarshalCaddyfile(caddyfile.NewTestDispenser(config)); err != nil {
+		return nil, err
+	}
+	return s, s.Provision(caddy.Context{})
+}
+
+func open(t *testing.T, config string) *Store {
+	t.Helper()
+	s, err := load(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Cleanup()) })
+	return s
+}
+
+func writeFile(t *testing.T, path string, content []byte) string {
+	t.Helper()
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+// eventually waits for what depends on the real clock.
+func eventually(t *testing.T, attempt func() error) {
+	t.Helper()
+	deadline := time.Now().Add(20 * time.Second)
+	for range time.Tick(50 * time.Millisecond) {
+		if err := attempt(); err == nil || time.Now().After(deadline) {
+			must(t, err)
+			return
+		}
+	}
+}
+
+// fixes returns what the doctor would tell the administrator to change.
+func fixes(t *testing.T, s *Store) (all string) {
+	s.Diagnose(t.Context(), func(f mcp.Finding) {
+		if f.Fix != "" {
+			all += f.Detail + ": " + f.Fix
+		}
+	})
+	return all
+}
+
+func TestConformance(t *testing.T) {
+	server, now := miniredis.RunT(t), time.Now()
+	server.SetTime(now)
+	a, b := open(t, "redis redis://"+server.Addr()), open(t, "redis redis://"+server.Addr()+"/0")
+	storetest.Run(t, a, b, func(d time.Duration) {
+		now = now.Add(d)
+		server.SetTime(now)
+		server.FastForward(d)
+	})
+	for _, key := range server.Keys() {
+		if !strings.HasPrefix(key, keyPrefix) || strings.Contains(key, "raced") || server.TTL(key) <= 0 {
+			t.Errorf("key %q should be prefixed, hashed and expire", key)
+		}
+	}
+}
+
+func TestAReloadKeepsTheConnections(t *testing.T) {
+	config := "redis redis://" + miniredis.RunT(t).Addr()
+	old, err := load(config)
+	must(t, err)
+	open(t, config)
+	must(t, old.Cleanup())
+	must(t, old.Put(t.Context(), "still in flight", nil, time.Minute))
+}
+
+func TestAStoreThatIsDownIsNotAskedUntilItIsBack(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	address := server.Addr()
+	server.Close()
+	s := open(t, "redis redis://"+address)
+	put := func() error { return s.Put(t.Context(), "k", nil, time.Minute) }
+	for range failuresToPause {
+		if err := put(); err == nil || errors.Is(err, errPaused) {
+			t.Fatalf("got %v, want the connection's error", err)
+		}
+	}
+	if err := put(); !errors.Is(err, errPaused) {
+		t.Errorf("got %v, want a pause", err)
+	}
+	must(t, server.Restart())
+	eventually(t, put)
+}
+
+func TestThePasswordRotates(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	server.RequireAuth("new-password")
+	file := writeFile(t, filepath.Join(t.TempDir(), "password"), []byte("old-password"))
+	s := open(t, "redis redis://:{file."+file+"}@"+server.Addr())
+	if got := fixes(t, s); !strings.Contains(got, "Correct the user and password") || strings.Contains(got, "old-password") {
+		t.Errorf("the doctor says %q", got)
+	}
+	writeFile(t, file, []byte("new-password"))
+	eventually(t, func() error { return s.Put(t.Context(), "k", nil, time.Minute) })
+}
+
+func TestTLS(t *testing.T) {
+	donor := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
+	donor.Close()
+	server, err := miniredis.RunTLS(&tls.Config{Certificates: donor.TLS.Certificates})
+	must(t, err)
+	t.Cleanup(server.Close)
+	ca := writeFile(t, filepath.Join(t.TempDir(), "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))
+
+	config := "redis rediss://" + server.Addr()
+	if got := fixes(t, open(t, config)); !strings.Contains(got, "Name the server's CA") {
+		t.Errorf("without the CA, the doctor says %q", got)
+	}
+	if got := fixes(t, open(t, config+" {\n tls {\n ca "+ca+"\n }\n }")); got != "" {
+		t.Errorf("with the CA, the doctor says %q", got)
+	}
+}
+
+func TestMistakesAreNamedWithoutThePassword(t *testing.T) {
+	for config, want := range map[string]string{
+		"redis":                                                 "expected: store redis URL",
+		"redis redis://localhost {\n db 1\n }":                  "Valid: tls",
+		"redis {env.NO_SUCH_VARIABLE}":                          "NO_SUCH_VARIABLE is not set",
+		"redis localhost:6379":                                  "write the URL as",
+		"redis redis://:hunter2%zz@localhost":                   "percent-encode",
+		"redis redis://localhost {\n tls {\n verify true\n}\n}": "rediss://",
+	} {
+		if _, err := load(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %q", config, err, want)
+		}
+	}
+}
