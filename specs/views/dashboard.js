@@ -37,10 +37,6 @@ function groupBy(items, keyOf) {
 const heading = (title, subtitle, control) =>
   el("header", { class: "row" }, el("div", null, el("h1", null, title), el("p", { class: "soft" }, subtitle)), control);
 
-const cappedNotice = ({ items, total, truncated }, noun) =>
-  truncated && el("p", { class: "notice" },
-    `Everything here covers only the latest ${whole(items.length)}${total > items.length ? ` of ${whole(total)}` : ""} ${noun}.`);
-
 const figures = (...list) =>
   el("section", { class: "figures" }, list.map(({ label, value, note, tone }) =>
     el("div", { class: `card ${tone ?? ""}` }, el("p", { class: "soft" }, label), el("strong", null, value), el("p", { class: "soft" }, note))));

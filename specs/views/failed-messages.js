@@ -46,7 +46,7 @@ start(({ params, data }) => {
   ], messages, (m) => m.flow);
   draw(
     top,
-    cappedNotice(data.messages, "messages"),
+    data.messages.truncated && el("p", { class: "notice" }, `${whole(data.messages.total)} messages failed. Everything here covers only the latest ${whole(messages.length)}.`),
     figures(
       { label: "Failed", value: whole(messages.length), note: messages.length === 1 ? "message" : "messages", tone: "red" },
       { label: "Affected", value: whole(flows.length), note: flows.length === 1 ? "integration flow" : "integration flows" },

@@ -36,11 +36,13 @@ function byMonth(orders, series) {
   }));
 }
 
-start(({ params, data }) => {
-  const period = `Created in the last ${counted(params.months, "calendar month")}`;
+start(({ data: { orders: { items, total, truncated } } }) => {
+  const all = items.map(orderOf), since = all.at(-1)?.created;
+  const period = (truncated ? `The latest ${whole(all.length)} of ${whole(total)} orders` : counted(all.length, "order")) +
+    (since ? `, created since ${day(since)}` : "");
   // Amounts of different currencies are never added, so one currency shows at a time.
-  const currencies = [...groupBy(data.orders.items.map(orderOf), ({ currency }) => currency)].sort((a, b) => b[1].length - a[1].length);
-  if (!currencies.length) return draw(heading("Sales orders", period), el("p", { class: "card empty" }, "There are no sales orders in this period."));
+  const currencies = [...groupBy(all, ({ currency }) => currency)].sort((a, b) => b[1].length - a[1].length);
+  if (!currencies.length) return draw(heading("Sales orders", period), el("p", { class: "card empty" }, "There are no sales orders."));
 
   function show(currency, orders) {
     const amount = (some) => (orders.some(({ net }) => net !== null) ? `${money(netOf(some), 0)} ${currency}` : "–");
@@ -60,7 +62,6 @@ start(({ params, data }) => {
     draw(
       heading("Sales orders", period, currencies.length > 1 && el("div", { class: "switch", role: "group", "aria-label": "Currency" },
         currencies.map(([code, its]) => el("button", { "aria-pressed": code === currency, onclick: () => show(code, its) }, code)))),
-      cappedNotice(data.orders, "orders"),
       figures(
         { label: "Net value", value: amount(orders), note: counted(orders.length, "order") },
         { label: "Not yet completed", value: amount(unfinished), note: counted(unfinished.length, "order") },
