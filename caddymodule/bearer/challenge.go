@@ -1,0 +1,105 @@
+package bearer
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/signin"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+// refuse answers as RFC 6750 says. The reason goes only to the log: it would
+// tell a stranger how the gateway is configured.
+func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, by *member, reason error) {
+	level := zap.InfoLevel
+	switch {
+	case errors.Is(reason, errNoToken):
+		g.demand(w.Header(), "", g.scopes, "")
+		writeRefusal(w, http.StatusUnauthorized, "unauthorized", "Sign in, and send the access token as a bearer token.")
+	case errors.Is(reason, ErrInsufficientScope):
+		g.demand(w.Header(), "insufficient_scope", by.Scopes, "")
+		writeRefusal(w, http.StatusForbidden, "insufficient_scope", "The token lacks a scope or role that this server requires.")
+	case errors.Is(reason, ErrUnavailable):
+		level = zap.ErrorLevel
+		w.Header().Set("Retry-After", "2")
+		writeRefusal(w, http.StatusServiceUnavailable, "temporarily_unavailable", "The token cannot be checked now. Try again.")
+	default:
+		g.demand(w.Header(), "invalid_token", g.scopes, "")
+		writeRefusal(w, http.StatusUnauthorized, "invalid_token", "The token is not valid for this server, or it has expired.")
+	}
+	if entry := g.logger.Check(level, "request refused"); entry != nil {
+		fields := []zap.Field{zap.String("reason", reason.Error()), zap.String("remote", r.RemoteAddr)}
+		if by != nil {
+			fields = append(fields, zap.String("auth", by.Name))
+		}
+		entry.Write(fields...)
+	}
+}
+
+// writeRefusal takes plain ASCII, for which Go's quoting is JSON's.
+func writeRefusal(w http.ResponseWriter, status int, code, description string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":%q}`+"\n", code, description) // the client has gone
+}
+
+// Challenge puts into h what the client needs to come back with a better token,
+// and returns the status to send: 403 for a missing scope, 401 if the provider
+// demands interaction. It returns 0 if signing in again cannot help.
+func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (status int) {
+	at := slices.IndexFunc(g.members, func(m member) bool { return m.Name == c.Auth })
+	if at < 0 || c.Anonymous() || c.App {
+		return 0
+	}
+	m := &g.members[at]
+	switch {
+	case len(ch.Scopes) > 0 && (m.StepUp == nil || !signin.IsAPIScope(ch.Scopes[0])):
+		return 0
+	case len(ch.Scopes) > 0:
+		g.demand(h, "insufficient_scope", m.scopesFor(c, ch.Scopes[0]), "")
+		return http.StatusForbidden
+	}
+	code, scopes := "invalid_token", m.scopesFor(c)
+	if ch.Claims != "" {
+		code = "insufficient_claims"
+	}
+	if m.signin != nil {
+		scopes = append(scopes, m.signin.Demand(c, ch.Claims))
+	}
+	g.demand(h, code, scopes, ch.Claims)
+	return http.StatusUnauthorized
+}
+
+// scopesFor lists all that the next token needs, since it replaces this one.
+func (m *member) scopesFor(c *mcp.Caller, more ...string) []string {
+	scopes := slices.Clone(m.Scopes)
+	for _, scope := range slices.Concat(c.Scopes, more) {
+		if m.StepUp != nil && signin.IsAPIScope(scope) && !slices.Contains(scopes, m.StepUp(scope)) {
+			scopes = append(scopes, m.StepUp(scope))
+		}
+	}
+	return scopes
+}
+
+// demand sets WWW-Authenticate. Its values hold no quote or backslash.
+func (g *Gate) demand(h http.Header, code string, scopes []string, claims string) {
+	var parameters []string
+	for _, p := range [...]struct{ name, value string }{
+		{"error", code},
+		{"resource_metadata", g.metadataURL},
+		{"scope", strings.Join(scopes, " ")},
+		{"claims", base64.StdEncoding.EncodeToString([]byte(claims))},
+	} {
+		if p.value != "" {
+			parameters = append(parameters, p.name+`="`+p.value+`"`)
+		}
+	}
+	h.Set("WWW-Authenticate", "Bearer "+strings.Join(parameters, ", "))
+}

@@ -1,0 +1,124 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+var (
+	grantTypes    = []string{"authorization_code", "refresh_token"}
+	validVerifier = regexp.MustCompile(`^[A-Za-z0-9._~-]{43,128}$`)
+)
+
+// issued is the token endpoint's answer.
+type issued struct {
+	AccessToken  string `json:"access_token"`
+	TokenType    string `json:"token_type"`
+	ExpiresIn    int    `json:"expires_in"`
+	RefreshToken string `json:"refresh_token,omitempty"`
+	Scope        string `json:"scope,omitempty"`
+}
+
+func (s *Server) token(r *http.Request) (int, any, *refusal) {
+	if r.ParseForm() != nil || repeatsParameter(r.PostForm) {
+		return 0, nil, refuse("invalid_request", "Post a form of at most 64 KiB that gives each parameter once.")
+	}
+	id, ok := s.authenticate(r)
+	if !ok {
+		return 0, nil, refuse("invalid_client", "The client is unknown, or its secret is wrong.")
+	}
+	if refused := s.checkResource(r.PostForm); refused != nil {
+		return 0, nil, refused
+	}
+	var exchange func(ctx context.Context, client string, form url.Values) (*issued, *refusal)
+	switch r.PostForm.Get("grant_type") {
+	case "authorization_code":
+		exchange = s.exchangeCode
+	case "refresh_token":
+		exchange = s.refresh
+	default:
+		return 0, nil, refuse("unsupported_grant_type", "grant_type must be "+strings.Join(grantTypes, " or ")+".")
+	}
+	answer, refused := exchange(r.Context(), digest(id), r.PostForm)
+	return http.StatusOK, answer, refused
+}
+
+func (s *Server) exchangeCode(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
+	var req request
+	verifier := form.Get("code_verifier")
+	switch {
+	case !s.open(sealedCode, form.Get("code"), &req, client):
+		return nil, refuse("invalid_grant", "The code has expired, or was not issued to this client.")
+	case !validVerifier.MatchString(verifier) || !equal(digest(verifier), req.Challenge):
+		return nil, refuse("invalid_grant", "code_verifier is missing or wrong.")
+	case form.Has("redirect_uri") && form.Get("redirect_uri") != req.RedirectURI:
+		return nil, refuse("invalid_grant", "redirect_uri differs from that of the authorization request.")
+	}
+	// Keyed by the provider's code: reloading the callback seals it anew.
+	first, err := s.host.Store.PutIfAbsent(ctx, "signin/1/code/"+digest(req.Code), []byte{1}, stepTTL+codeTTL)
+	if err != nil {
+		return nil, s.storeFailed(err)
+	} else if !first {
+		return nil, refuse("invalid_grant", "The code has been used.")
+	}
+	tokens, caller, refused := s.redeem(ctx, url.Values{
+		"grant_type":    {"authorization_code"},
+		"code":          {req.Code},
+		"code_verifier": {req.Verifier},
+		"redirect_uri":  {s.CallbackURL()},
+	})
+	if refused != nil {
+		return nil, refused
+	}
+	s.logger.Info("signed in", zap.String("tenant", caller.Tenant), zap.String("caller", caller.Subject), zap.String("client", req.Name))
+	g := grant{ID: rand.Text(), Caller: digest(caller.ID()), Began: time.Now().UnixMilli(), Token: tokens.Refresh}
+	return s.issue(client, caller, g), nil
+}
+
+func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
+	var g grant
+	if !s.open(sealedGrant, form.Get("refresh_token"), &g, client) {
+		return nil, refuse("invalid_grant", "The refresh token has expired, or was not issued to this client.")
+	}
+	if refused := s.checkDemand(ctx, &g); refused != nil {
+		return nil, refused
+	}
+	if refused := s.checkRotation(ctx, &g); refused != nil {
+		return nil, refused
+	}
+	tokens, caller, refused := s.redeem(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token}})
+	if refused != nil {
+		return nil, refused
+	}
+	g.Token = cmp.Or(tokens.Refresh, g.Token)
+	s.rotate(ctx, &g)
+	return s.issue(client, caller, g), nil
+}
+
+func (s *Server) issue(client string, caller *mcp.Caller, g grant) *issued {
+	answer := &issued{
+		AccessToken: caller.Token,
+		TokenType:   "Bearer",
+		ExpiresIn:   max(1, int(time.Until(caller.Expires).Seconds())),
+		Scope:       strings.Join(caller.Scopes, " "),
+	}
+	if g.Token != "" {
+		answer.RefreshToken = s.seal(sealedGrant, grantTTL, g, client)
+	}
+	return answer
+}
+
+func (s *Server) storeFailed(err error) *refusal {
+	s.logger.Error("the store failed", zap.Error(err))
+	return refuse("temporarily_unavailable", "The gateway's store cannot be reached. Try again.")
+}
