@@ -1,0 +1,227 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"mime"
+	"mime/multipart"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	jsonType      = "application/json"
+	formType      = "application/x-www-form-urlencoded"
+	multipartType = "multipart/form-data"
+	bytesType     = "application/octet-stream"
+)
+
+// A Body is a request's body, in the one media type that is sent.
+type Body struct {
+	Description string
+	Required    bool
+	// Schema describes the JSON that a caller gives for the body. Text in
+	// another format is a string there, and a file is an object.
+	Schema *Schema
+
+	mediaType string
+	encode    func(*Body, gjson.Result) (data []byte, contentType string, err error)
+	// fields says how those members of a form are sent that differ from the default.
+	fields map[string]*Parameter
+}
+
+// file is how a caller gives bytes. It mirrors how results carry them.
+var file = &Schema{
+	Rules: Typed(Object, "A file.").Rules, Required: []string{"data"},
+	Properties: []Property{
+		{"data", Typed(String, "The content, in base64.")},
+		{"filename", Typed(String, "")},
+		{"contentType", Typed(String, "")},
+	},
+}
+
+func baseType(mediaType string) string {
+	base, _, _ := strings.Cut(mediaType, ";")
+	return strings.ToLower(strings.TrimSpace(base))
+}
+
+// IsJSON reports whether a Content-Type is JSON.
+func IsJSON(mediaType string) bool {
+	base := baseType(mediaType)
+	return strings.HasSuffix(base, "/json") || strings.HasSuffix(base, "+json")
+}
+
+// preferred returns the media type that serves a model best.
+func preferred(types []string) string {
+	rank := func(t string) int {
+		base := baseType(t)
+		return slices.Index([]bool{base == jsonType, IsJSON(t), base == "*/*", base == multipartType, base == formType, true}, true)
+	}
+	if len(types) == 0 {
+		return jsonType
+	}
+	return slices.MinFunc(types, func(a, b string) int { return rank(a) - rank(b) })
+}
+
+func isBinary(s *Schema) bool { return s.Flat().Rules.Format == "binary" }
+
+func newBody(mediaType string, schema *Schema, fields map[string]*Parameter) *Body {
+	b := &Body{Schema: schema, mediaType: mediaType, fields: fields}
+	switch base := baseType(mediaType); {
+	case base == formType:
+		b.Schema, b.encode = both(Typed(Object, ""), schema), (*Body).encodeForm
+	case base == multipartType:
+		b.Schema, b.encode = withFiles(schema), (*Body).encodeMultipart
+	case IsJSON(base):
+		b.encode = (*Body).encodeText
+	case isBinary(schema) || base == bytesType:
+		b.Schema, b.encode = file, (*Body).encodeFile
+	case base == "*/*":
+		b.mediaType, b.encode = jsonType, (*Body).encodeText
+	default:
+		b.Schema, b.encode = Typed(String, "Text of type "+mediaType+"."), (*Body).encodeText
+	}
+	return b
+}
+
+// formBody makes a body of Swagger's formData parameters.
+func formBody(form []*Parameter, consumes []string) *Body {
+	schema, fields, mediaType := Typed(Object, ""), map[string]*Parameter{}, formType
+	for _, p := range form {
+		p.In, fields[p.Name] = InQuery, p
+		schema.Properties = append(schema.Properties, Property{p.Name, p.Schema})
+		if p.Required {
+			schema.Required = append(schema.Required, p.Name)
+		}
+		if isBinary(p.Schema) || slices.Contains(consumes, multipartType) {
+			mediaType = multipartType
+		}
+	}
+	b := newBody(mediaType, schema, fields)
+	b.Required = len(schema.Required) > 0
+	return b
+}
+
+// withFiles returns a form's schema with file objects in place of binary strings.
+func withFiles(schema *Schema) *Schema {
+	form := *schema.Flat()
+	form.AnyOf, form.Rules.Type, form.flaw = nil, file.Rules.Type, schema.Flaw()
+	for i, p := range form.Properties {
+		if flat := p.Flat(); isBinary(flat) {
+			form.Properties[i].Schema = file
+		} else if flat.Items != nil && isBinary(flat.Items) {
+			form.Properties[i].Schema = &Schema{Rules: flat.Rules, Items: file}
+		}
+	}
+	return &form
+}
+
+// Opaque reports whether the body is text or bytes whose fields cannot be seen.
+func (b *Body) Opaque() bool {
+	base := baseType(b.mediaType)
+	return !IsJSON(base) && base != formType && base != multipartType
+}
+
+// Encode returns the bytes to send for a value that conforms to b.Schema.
+func (b *Body) Encode(value gjson.Result) (data []byte, contentType string, err error) {
+	return b.encode(b, value)
+}
+
+func (b *Body) encodeText(value gjson.Result) ([]byte, string, error) {
+	if IsJSON(b.mediaType) {
+		return []byte(value.Raw), strings.Replace(b.mediaType, "*+", "", 1), nil
+	}
+	return []byte(value.Str), b.mediaType, nil
+}
+
+func (b *Body) encodeFile(value gjson.Result) ([]byte, string, error) {
+	return readFile("body", value, b.mediaType)
+}
+
+func readFile(name string, value gjson.Result, declared string) (data []byte, contentType string, err error) {
+	if data, err = base64.StdEncoding.DecodeString(value.Get("data").Str); err != nil {
+		return nil, "", fmt.Errorf("%s.data is not base64: %w", name, err)
+	}
+	if strings.Contains(declared, "*") {
+		declared = ""
+	}
+	base, parameters, err := mime.ParseMediaType(cmp.Or(value.Get("contentType").Str, declared, bytesType))
+	if err != nil {
+		return nil, "", fmt.Errorf("%s.contentType is not a media type such as application/pdf", name)
+	}
+	return data, mime.FormatMediaType(base, parameters), nil
+}
+
+func (b *Body) field(name string) *Parameter {
+	return cmp.Or(b.fields[name], NewParameter(InQuery, name))
+}
+
+func (b *Body) encodeForm(value gjson.Result) (data []byte, _ string, err error) {
+	for key, member := range value.ForEach {
+		if member.Type == gjson.Null {
+			continue
+		}
+		if len(data) > 0 {
+			data = append(data, '&')
+		}
+		field := b.field(key.Str)
+		if member.IsObject() && field.Spreads() {
+			// Spread members could pose as other fields of the form.
+			for inner := range member.ForEach {
+				if value.Get(gjson.Escape(inner.Str)).Exists() {
+					return nil, "", fmt.Errorf("body.%s repeats another field of the form", key.Str)
+				}
+			}
+		}
+		if data, err = field.Append(data, member); err != nil {
+			return nil, "", fmt.Errorf("body.%s: %w", key.Str, err)
+		}
+	}
+	return data, formType, nil
+}
+
+func (b *Body) encodeMultipart(value gjson.Result) ([]byte, string, error) {
+	var out bytes.Buffer
+	form := multipart.NewWriter(&out)
+	for key, member := range value.ForEach {
+		schema := b.Schema.Property(key.Str)
+		isFile := schema != nil && (schema == file || schema.Items == file)
+		for _, item := range member.Array() {
+			if err := b.writePart(form, key.Str, item, isFile); err != nil {
+				return nil, "", err
+			}
+		}
+	}
+	err := form.Close()
+	return out.Bytes(), form.FormDataContentType(), err
+}
+
+func (b *Body) writePart(form *multipart.Writer, name string, value gjson.Result, isFile bool) (err error) {
+	disposition := `form-data; name="` + partNames.Replace(name) + `"`
+	data, contentType := []byte(plain(value)), b.field(name).contentType
+	if isFile {
+		disposition += `; filename="` + partNames.Replace(cmp.Or(value.Get("filename").Str, name)) + `"`
+		if data, contentType, err = readFile("body."+name, value, contentType); err != nil {
+			return err
+		}
+	} else if value.Type == gjson.JSON {
+		contentType = cmp.Or(contentType, jsonType)
+	}
+	header := textproto.MIMEHeader{"Content-Disposition": {disposition}}
+	if contentType != "" {
+		header.Set("Content-Type", contentType)
+	}
+	part, err := form.CreatePart(header)
+	if err == nil {
+		_, err = part.Write(data)
+	}
+	return err
+}
+
+// partNames escapes names as browsers do, which is what servers expect.
+var partNames = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A", `\`, "%5C")
