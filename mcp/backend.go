@@ -66,6 +66,10 @@ type Target struct {
 	// fields are not found. It may be nil.
 	Keywords   func(yield func(field, text string) bool)
 	Operations []*Operation
+	// Detail returns what a full search result and the target's resource say
+	// beyond its operations, such as keys and every property. It is encoded as
+	// JSON, which should fit in room bytes. It may be nil.
+	Detail func(rights *policy.Rights, room int) any
 	// CanHide reports whether the target has the field. An error says why it
 	// cannot be hidden. Nil means that hiding cannot be enforced here.
 	CanHide func(field string) (bool, error)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -31,9 +32,18 @@ type Call struct {
 	// default page size and no cut. Hidden fields and row filters still hold.
 	Verbatim bool
 
-	request *Request
-	origin  *origin
-	budget  int
+	origin *origin
+	// parent is the call that invoked this one, if any.
+	parent *Call
+	entry  *entry
+	// request is what named the operation, with the caller's own arguments.
+	request Request
+	control control
+	// textAt is where the caller's cursor stands in a text, or nil.
+	textAt []byte
+	// limit is the most characters that the result's text may have.
+	limit   int
+	started time.Time
 
 	mu    sync.Mutex
 	trail Trail
@@ -63,6 +73,10 @@ type Request struct {
 	Args                                  Args
 	// Verbatim sets [Call.Verbatim].
 	Verbatim bool
+	// Position continues a result from its [Page.Next].
+	Position []byte
+
+	readOnly bool
 }
 
 // A Trail is what the audit line says about a call's work in the backend. It

@@ -38,6 +38,9 @@ type Error struct {
 	Cause error
 	// Challenge is set if signing in again might help.
 	Challenge *Challenge
+
+	// question replaces the error for a client that can ask its user.
+	question *question
 }
 
 // A Challenge asks the client for a better token.
