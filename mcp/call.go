@@ -39,6 +39,8 @@ type Call struct {
 	// request is what named the operation, with the caller's own arguments.
 	request Request
 	control control
+	// prepared is true for a write that is only checked, as part of another.
+	prepared bool
 	// textAt is where the caller's cursor stands in a text, or nil.
 	textAt []byte
 	// limit is the most characters that the result's text may have.

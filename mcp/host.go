@@ -14,6 +14,8 @@ type Host struct {
 	PublicURL string
 	// Path is where MCP is served, such as "/mcp".
 	Path string
+	// Auths names the auth blocks. It is set once they are provisioned.
+	Auths []string
 	// Store keeps write records, one-time codes and quotas.
 	Store store.Store
 	// Sealer seals state with the key that all replicas share.

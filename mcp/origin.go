@@ -1,29 +1,68 @@
 package mcp
 
 import (
-	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"sync"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 )
 
-type origin struct{}
+// An origin is one request from a client, and what all the calls that it causes
+// have in common.
+type origin struct {
+	engine  *Engine
+	outlook *outlook
+	caller  *Caller
+	id      string
+
+	// progress is nil unless the client asked for notifications.
+	progress func(done, total int64, message string)
+	// canAsk is true if the client can put a question to its user, and reply is
+	// that user's answer to an earlier one.
+	canAsk bool
+	reply  *reply
+
+	mu      sync.Mutex
+	buffers []*bufpool.Buffer
+}
+
+func (e *Engine) newOrigin(caller *Caller) *origin {
+	var id [12]byte
+	binary.LittleEndian.PutUint64(id[:], rand.Uint64())
+	binary.LittleEndian.PutUint32(id[8:], rand.Uint32())
+	return &origin{engine: e, outlook: e.catalog.Load().outlookOf(caller), caller: caller, id: hex.EncodeToString(id[:])}
+}
+
+func (o *origin) buffer(size int) *bufpool.Buffer {
+	b := bufpool.Get(size)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.buffers = append(o.buffers, b)
+	return b
+}
+
+// release recycles the buffers, once the answer has been sent or copied.
+func (o *origin) release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, b := range o.buffers {
+		b.Release()
+	}
+	o.buffers = nil
+}
 
 // Buffer returns an empty pooled buffer that is valid until the answer has
 // been sent, which makes it the place to build [Result.Data].
-func (c *Call) Buffer(size int) *bufpool.Buffer { return bufpool.Get(size) }
-
-// Room returns how many bytes [Result.Data] may take in a result that has this
-// next position and these warnings.
-func (c *Call) Room(next []byte, warnings []string) int { return c.budget }
+func (c *Call) Buffer(size int) *bufpool.Buffer { return c.origin.buffer(size) }
 
 // Progress tells the client, if it asked, how far a long call has come. A
 // total of 0 is unknown.
-func (c *Call) Progress(done, total int64, message string) {}
-
-// Invoke runs another operation for the same caller, authorized as if called
-// alone. The result is valid until c's answer has been sent.
-func (c *Call) Invoke(ctx context.Context, req Request) (*Result, error) { return nil, nil }
-
-// Prepare authorizes and validates a write as if it were called alone, hooks
-// included, and returns it unsent, with the call that it was prepared for.
-func (c *Call) Prepare(ctx context.Context, req Request) (Change, *Call, error) { return nil, nil, nil }
+func (c *Call) Progress(done, total int64, message string) {
+	if c.origin.progress != nil {
+		c.origin.mu.Lock()
+		defer c.origin.mu.Unlock()
+		c.origin.progress(done, total, message)
+	}
+}

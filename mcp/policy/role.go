@@ -2,7 +2,13 @@
 // [Rights], which the engine checks and which backends enforce.
 package policy
 
-import "slices"
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
+)
 
 // A Role grants access to callers whose token meets its conditions. Once any
 // role is declared, whatever no role grants is denied.
@@ -61,4 +67,46 @@ func (r *Role) Applies(auth string, claim func(name string) []string) bool {
 		}
 	}
 	return true
+}
+
+// Check reports mistakes that show without any backend's metadata. apis are the
+// names of all backends.
+func Check(roles []Role, apis []string) error {
+	for i, role := range roles {
+		if slices.ContainsFunc(roles[:i], func(r Role) bool { return r.Name == role.Name }) {
+			return fmt.Errorf("two roles are named %q; rename one", role.Name)
+		}
+		for _, api := range role.Backends() {
+			if !slices.Contains(apis, api) {
+				return fmt.Errorf("role %s: unknown backend %q. %s", role.Name, api, suggest.Choices(api, apis))
+			}
+		}
+	}
+	return nil
+}
+
+// Backends returns the backends that the role names.
+func (r *Role) Backends() (names []string) {
+	for _, g := range slices.Concat(r.Read, r.Write) {
+		names = append(names, g.Backend)
+	}
+	for _, h := range r.Hide {
+		names = append(names, h.Backend)
+	}
+	for _, rows := range r.Rows {
+		names = append(names, rows.Backend)
+	}
+	return names
+}
+
+var claimPlaceholder = regexp.MustCompile(`\{claim\.([^{}]+)\}`)
+
+// RowClaims returns the claims that the role's row filters depend on.
+func (r *Role) RowClaims() (names []string) {
+	for _, rows := range r.Rows {
+		for _, match := range claimPlaceholder.FindAllStringSubmatch(rows.Filter, -1) {
+			names = append(names, match[1])
+		}
+	}
+	return names
 }

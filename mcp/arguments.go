@@ -1,0 +1,105 @@
+package mcp
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+// control holds the arguments that are for the engine and not for a backend.
+type control struct {
+	cursor, confirmation, idempotencyKey string
+}
+
+var (
+	cursorProperty = Property{Name: "cursor", Schema: &Schema{
+		Type: String, Description: "For the next page, repeat the call with the same arguments and add next_cursor here.",
+	}}
+	confirmationProperty = Property{Name: "confirmation", Schema: &Schema{
+		Type: String, Description: "Omit at first, to get a preview. Once the user agrees, repeat the call with the preview's confirmation.",
+	}}
+	idempotencyProperty = Property{Name: "idempotency_key", Schema: &Schema{
+		Type: String, MaxLength: 200, Description: "A unique text of your choice. Repeating the call with it never writes twice.",
+	}}
+)
+
+func controlProperties(op *Operation) []Property {
+	switch {
+	case op.Write != nil && op.Confirm == ConfirmOff:
+		return []Property{idempotencyProperty}
+	case op.Write != nil:
+		return []Property{confirmationProperty, idempotencyProperty}
+	case op.Paged:
+		return []Property{cursorProperty}
+	}
+	return nil
+}
+
+// take keeps value if schema is that of one of the engine's arguments.
+func (c *control) take(schema *Schema, value gjson.Result) bool {
+	switch schema {
+	case cursorProperty.Schema:
+		c.cursor = scalar(value)
+	case confirmationProperty.Schema:
+		c.confirmation = scalar(value)
+	case idempotencyProperty.Schema:
+		c.idempotencyKey = scalar(value)
+	default:
+		return false
+	}
+	return true
+}
+
+// digest identifies the operation and the caller's own arguments, however they
+// were ordered, spaced or escaped.
+func (c *Call) digest() string {
+	canonical := make([]byte, 0, 256)
+	for _, part := range [...]string{c.API, c.entry.entitySet(), c.Operation.Name, c.Operation.Navigation, c.Tool} {
+		canonical = appendSized(canonical, part)
+	}
+	sum := sha256.Sum256(appendCanonical(canonical, gjson.Parse(string(c.request.Args))))
+	return string(sum[:])
+}
+
+func appendCanonical(dst []byte, value gjson.Result) []byte {
+	if value.Type == gjson.String {
+		return appendSized(append(dst, '"'), value.Str)
+	}
+	if value.Type != gjson.JSON {
+		return appendSized(append(dst, '='), value.Raw)
+	}
+	type member struct {
+		name  string
+		value gjson.Result
+	}
+	members := make([]member, 0, 8)
+	value.ForEach(func(key, v gjson.Result) bool {
+		members = append(members, member{key.Str, v})
+		return true
+	})
+	if value.IsObject() {
+		slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+	}
+	dst = binary.AppendUvarint(append(dst, value.Raw[0]), uint64(len(members)))
+	for _, m := range members {
+		dst = appendCanonical(appendSized(dst, m.name), m.value)
+	}
+	return dst
+}
+
+// appendSized appends text after its length. Long text, such as an upload, is
+// stood for by its hash, which saves holding another copy.
+func appendSized(dst []byte, text string) []byte {
+	const long = 1024
+	dst = binary.AppendUvarint(dst, uint64(len(text)))
+	if len(text) < long {
+		return append(dst, text...)
+	}
+	sum := sha256.Sum256(jsonx.Bytes(text))
+	return append(dst, sum[:]...)
+}

@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+)
+
+// MaxRequestSize is the size of the largest request, in bytes.
+const MaxRequestSize = 50 << 20
+
+const (
+	// smallRequest is the size up to which requests are not counted.
+	smallRequest = 64 << 10
+	// maxInFlight bounds the bytes of all larger requests in the process.
+	maxInFlight = 64 << 20
+	// maxQueueing is how long such a request waits for room.
+	maxQueueing = 5 * time.Second
+	// A client gets slowClient, and a second more for each slowestRate bytes, to
+	// send a request or take an answer.
+	slowClient  = 30 * time.Second
+	slowestRate = 256 << 10
+)
+
+var (
+	inFlight = semaphore.NewWeighted(maxInFlight)
+	errBusy  = errors.New("too many large requests")
+)
+
+// A body is a request's bytes and its share of maxInFlight.
+type body struct {
+	*bufpool.Buffer
+	reserved int64
+}
+
+func (b *body) release() {
+	if b.Buffer != nil {
+		b.Release()
+	}
+	if b.reserved > 0 {
+		inFlight.Release(b.reserved)
+	}
+}
+
+// transferDeadline returns when a client must have moved size bytes.
+func transferDeadline(size int64) time.Time {
+	return time.Now().Add(slowClient + time.Duration(size/slowestRate)*time.Second)
+}
+
+// readBody reads a request within the limits, or refuses it.
+func readBody(w http.ResponseWriter, r *http.Request) (b body, ok bool) {
+	err := b.read(http.NewResponseController(w), r)
+	switch {
+	case err == nil:
+		return b, true
+	case errors.Is(err, bufpool.ErrTooLarge):
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is larger than the limit of %d MiB, base64 included.", MaxRequestSize>>20))
+	case errors.Is(err, errBusy):
+		w.Header().Set("Retry-After", "5")
+		refuse(w, http.StatusServiceUnavailable, fmt.Sprintf("Other requests fill the limit of %d MiB in flight. Nothing was done. Try again.", maxInFlight>>20))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		refuse(w, http.StatusRequestTimeout, "The request arrived too slowly.")
+	default:
+		refuse(w, http.StatusBadRequest, "The request broke off.")
+	}
+	b.release()
+	return body{}, false
+}
+
+func (b *body) read(conn *http.ResponseController, r *http.Request) (err error) {
+	size, rest := r.ContentLength, io.Reader(r.Body)
+	if size > MaxRequestSize {
+		return bufpool.ErrTooLarge
+	}
+	// A writer without deadlines, as in tests, is no reason to refuse.
+	_ = conn.SetReadDeadline(transferDeadline(0))
+	if size <= smallRequest {
+		if b.Buffer, err = bufpool.Read(io.LimitReader(rest, smallRequest+1), size, smallRequest+1); err != nil {
+			return err
+		}
+	}
+	if size > smallRequest || len(b.B) > smallRequest {
+		if err := b.readLarge(conn, r); err != nil {
+			return err
+		}
+	}
+	_ = conn.SetReadDeadline(time.Time{}) // or it would cancel a slow call
+	return nil
+}
+
+// readLarge reads the rest of a large request, once there is room for it. One
+// of unknown length must count as the largest.
+func (b *body) readLarge(conn *http.ResponseController, r *http.Request) (err error) {
+	weight, rest := r.ContentLength, io.Reader(r.Body)
+	if start := b.Buffer; start != nil {
+		defer start.Release()
+		b.Buffer, weight, rest = nil, MaxRequestSize, io.MultiReader(bytes.NewReader(start.B), rest)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), maxQueueing)
+	defer cancel()
+	if inFlight.Acquire(ctx, weight) != nil {
+		return errBusy
+	}
+	b.reserved = weight
+	_ = conn.SetReadDeadline(transferDeadline(weight))
+	if b.Buffer, err = bufpool.Read(rest, r.ContentLength, MaxRequestSize); err != nil {
+		return err
+	}
+	b.reserved = int64(len(b.B))
+	inFlight.Release(weight - b.reserved)
+	return nil
+}
+
+// refuse answers a request that was never decoded, and so has no id.
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":%s}`, mustMarshal(jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: message}))
+}

@@ -1,0 +1,272 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
+)
+
+// maxNumber is the most characters in a number whose bounds are checked.
+const maxNumber = 400
+
+// A mismatch says why a value does not conform, and where it stands.
+type mismatch struct{ path, reason string }
+
+func mismatchf(format string, args ...any) *mismatch {
+	return &mismatch{reason: fmt.Sprintf(format, args...)}
+}
+
+func (m *mismatch) in(name string) *mismatch {
+	if m.path != "" && m.path[0] != '[' {
+		name += "."
+	}
+	m.path = name + m.path
+	return m
+}
+
+// conformArgs checks arguments against their schema, and returns them converted
+// to their declared types, with defaults, and without those of the engine.
+func conformArgs(schema *Schema, args Args) (Args, control, error) {
+	var ctl control
+	value, m := parse(cmp.Or(string(args), "null"))
+	if value.Type == gjson.Null {
+		value = gjson.Parse("{}")
+	}
+	var out []byte
+	if m == nil {
+		out, m = schema.object(make([]byte, 0, len(args)+32), value, &ctl)
+	}
+	switch {
+	case m == nil:
+		return Args(jsonx.Freeze(out)), ctl, nil
+	case m.path == "":
+		return "", ctl, Errorf(InvalidArguments, "The arguments %s", m.reason)
+	}
+	return "", ctl, Errorf(InvalidArguments, "The argument %s %s", m.path, m.reason)
+}
+
+func parse(text string) (gjson.Result, *mismatch) {
+	s := jsonx.NewScanner(jsonx.Bytes(text))
+	value := s.Skip()
+	if err := s.End(); err != nil {
+		return gjson.Result{}, mismatchf("cannot be read: %v.", err)
+	}
+	return gjson.Parse(jsonx.Freeze(value)), nil
+}
+
+// conform appends value as s declares it. Null passes, for a backend to judge.
+func (s *Schema) conform(dst []byte, value gjson.Result) ([]byte, *mismatch) {
+	if s == nil {
+		s = &Schema{}
+	}
+	switch {
+	case value.Type == gjson.Null:
+		return append(dst, "null"...), nil
+	case s.Type == Object || s.Type == "" && value.IsObject():
+		return s.object(dst, value, nil)
+	case s.Type == Array || s.Type == "" && value.IsArray():
+		return s.array(dst, value)
+	case s.Type == String:
+		return s.text(dst, value)
+	case s.Type == Integer || s.Type == Number:
+		return s.number(dst, value)
+	case s.Type == Boolean:
+		if word := strings.ToLower(scalar(value)); word == "true" || word == "false" {
+			return append(dst, word...), nil
+		}
+		return nil, mismatchf("must be true or false.")
+	}
+	return append(dst, value.Raw...), nil
+}
+
+// scalar returns a string's text or another value's digits, never through a float.
+func scalar(value gjson.Result) string {
+	if value.Type == gjson.String {
+		return value.Str
+	}
+	return value.Raw
+}
+
+// unwrap returns the JSON that a model sent inside a string, if it starts with
+// bracket, and otherwise value.
+func unwrap(value gjson.Result, bracket string) (gjson.Result, *mismatch) {
+	if value.Type == gjson.String && strings.HasPrefix(strings.TrimSpace(value.Str), bracket) {
+		return parse(value.Str)
+	}
+	return value, nil
+}
+
+func (s *Schema) text(dst []byte, value gjson.Result) ([]byte, *mismatch) {
+	text := scalar(value)
+	switch {
+	case value.Type == gjson.JSON:
+		return nil, mismatchf("must be a string.")
+	case len(s.Enum) > 0 && !slices.Contains(s.Enum, text):
+		return nil, mismatchf("cannot be %q. %s", suggest.Clip(text), suggest.Choices(text, s.Enum))
+	case s.MinLength > 0 && utf8.RuneCountInString(text) < s.MinLength:
+		return nil, mismatchf("must have at least %d characters.", s.MinLength)
+	case s.MaxLength > 0 && utf8.RuneCountInString(text) > s.MaxLength:
+		return nil, mismatchf("must have at most %d characters.", s.MaxLength)
+	case value.Type == gjson.String:
+		return append(dst, value.Raw...), nil
+	}
+	return jsonx.AppendString(dst, text), nil
+}
+
+func (s *Schema) number(dst []byte, value gjson.Result) ([]byte, *mismatch) {
+	digits := strings.TrimSpace(scalar(value))
+	if len(digits) > maxNumber || value.Type != gjson.Number && !isNumber(digits) {
+		return nil, mismatchf("must be a number.")
+	}
+	if s.Type == Integer {
+		whole, fraction, _ := strings.Cut(digits, ".")
+		if strings.Trim(fraction, "0") != "" || strings.ContainsAny(whole, "eE") {
+			return nil, mismatchf("must be a whole number, in plain digits.")
+		}
+		digits = whole
+	}
+	switch {
+	case s.Minimum != "" && compareNumbers(digits, s.Minimum) < 0:
+		return nil, mismatchf("must be at least %s.", s.Minimum)
+	case s.Maximum != "" && compareNumbers(digits, s.Maximum) > 0:
+		return nil, mismatchf("must be at most %s.", s.Maximum)
+	}
+	return append(dst, digits...), nil
+}
+
+func isNumber(text string) bool {
+	value, m := parse(text)
+	return m == nil && value.Type == gjson.Number
+}
+
+func compareNumbers(digits string, bound json.Number) int {
+	if a, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		if b, err := bound.Int64(); err == nil {
+			return cmp.Compare(a, b)
+		}
+	}
+	return exact(digits).Cmp(exact(string(bound)))
+}
+
+// exact returns a JSON number with more precision than maxNumber digits need.
+func exact(digits string) *big.Float {
+	f, _, err := big.ParseFloat(digits, 10, 4*maxNumber, big.ToNearestEven)
+	if err != nil { // only an exponent of ten digits or more
+		return new(big.Float).SetInf(digits[0] == '-')
+	}
+	return f
+}
+
+func (s *Schema) array(dst []byte, value gjson.Result) ([]byte, *mismatch) {
+	value, m := unwrap(value, "[")
+	if m != nil {
+		return nil, m
+	}
+	dst = append(dst, '[')
+	if !value.IsArray() { // one item stands for a list of one
+		dst, m = s.Items.conform(dst, value)
+		return append(dst, ']'), m
+	}
+	i := 0
+	value.ForEach(func(_, item gjson.Result) bool {
+		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item); m != nil {
+			m.in("[" + strconv.Itoa(i) + "]")
+		}
+		i++
+		return m == nil
+	})
+	return append(dst, ']'), m
+}
+
+// object conforms an object. ctl is not nil for the arguments themselves, where
+// null means omitted and defaults apply.
+func (s *Schema) object(dst []byte, value gjson.Result, ctl *control) ([]byte, *mismatch) {
+	value, m := unwrap(value, "{")
+	if m != nil {
+		return nil, m
+	}
+	if !value.IsObject() {
+		return nil, mismatchf("must be an object.")
+	}
+	open := s.Open || ctl == nil && len(s.Properties) == 0
+	names, omitted := make([]string, 0, 16), []string(nil)
+	dst = append(dst, '{')
+	value.ForEach(func(key, v gjson.Result) bool {
+		names = append(names, key.Str)
+		p := s.property(key.Str)
+		switch {
+		case p == nil && !open:
+			m = s.unknown(key.Str)
+		case ctl != nil && v.Type == gjson.Null:
+			omitted = append(omitted, key.Str)
+		default:
+			dst, m = appendMember(dst, key.Str, v, p, ctl)
+		}
+		return m == nil
+	})
+	if m != nil {
+		return nil, m
+	}
+	slices.Sort(names)
+	for i := 1; i < len(names); i++ {
+		if names[i] == names[i-1] {
+			return nil, mismatchf("is given twice.").in(suggest.Clip(names[i]))
+		}
+	}
+	for _, p := range s.Properties {
+		defaulted := ctl != nil && p.Default != nil
+		if !p.Required && !defaulted {
+			continue
+		}
+		if _, given := slices.BinarySearch(names, p.Name); given && !slices.Contains(omitted, p.Name) {
+			continue
+		}
+		if !defaulted {
+			return nil, mismatchf("is required.").in(p.Name)
+		}
+		dst = append(jsonx.AppendKey(dst, p.Name), p.Default...)
+	}
+	return append(dst, '}'), nil
+}
+
+func appendMember(dst []byte, name string, value gjson.Result, p *Property, ctl *control) ([]byte, *mismatch) {
+	var schema *Schema
+	if p != nil {
+		schema = p.Schema
+	}
+	out, m := schema.conform(jsonx.AppendKey(dst, name), value)
+	if m != nil {
+		return nil, m.in(suggest.Clip(name))
+	}
+	if ctl != nil && ctl.take(schema, value) {
+		return out[:len(dst)], nil
+	}
+	return out, nil
+}
+
+func (s *Schema) property(name string) *Property {
+	for i := range s.Properties {
+		if s.Properties[i].Name == name {
+			return &s.Properties[i]
+		}
+	}
+	return nil
+}
+
+func (s *Schema) unknown(name string) *mismatch {
+	valid := make([]string, len(s.Properties))
+	for i, p := range s.Properties {
+		valid[i] = p.Name
+	}
+	return mismatchf("is unknown. %s", suggest.Choices(name, valid)).in(strconv.Quote(suggest.Clip(name)))
+}

@@ -1,0 +1,203 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/search"
+)
+
+// The discovery tools.
+const (
+	searchOperations = "search_operations"
+	executeOperation = "execute_operation"
+	readOperation    = "read_operation"
+)
+
+func textProperty(name, description string) Property {
+	return Property{Name: name, Schema: &Schema{Type: String, Description: description}}
+}
+
+func objectProperty(name, description string) Property {
+	return Property{Name: name, Schema: &Schema{Type: Object, Description: description}}
+}
+
+func required(p Property) Property {
+	p.Required = true
+	return p
+}
+
+func (c *catalog) addDiscoveryTools() {
+	add := func(name, description string, properties ...Property) *entry {
+		en := &entry{listed: true, builtin: true, op: &Operation{
+			Tool: name, Name: name,
+			Describe: func(*policy.Rights) Description {
+				return Description{Text: description, Input: &Schema{Properties: properties}}
+			},
+		}}
+		c.add(en)
+		return en
+	}
+
+	finder := add(searchOperations,
+		"Find the entity sets and operations for a task. Search in business terms, such as \"sales order item\". "+
+			"Ask for detail \"full\" to see fields and arguments, then call "+executeOperation+".",
+		textProperty("query", "Words to look for, or a name. Empty lists everything."),
+		textProperty("api", "Only this API."),
+		textProperty("category", "Only this category."),
+		Property{Name: "detail", Schema: &Schema{Type: String, Enum: []string{"brief", "full"}, Description: "Default: brief."}},
+		Property{Name: "limit", Schema: &Schema{Type: Integer, Minimum: "1", Description: "The most results to return."}},
+	)
+	finder.op.Read = searchCatalog
+
+	routing := []Property{
+		required(textProperty("api", "The API, from "+searchOperations+".")),
+		required(textProperty("operation", "Such as list, get or aggregate, or the name of a function or operation.")),
+		textProperty("entitySet", "The entity set, if the operation belongs to one."),
+		textProperty("navProperty", "A navigation property for list to follow from the entity in arguments.key."),
+		objectProperty("arguments", "The operation's own arguments, such as filter, select, top, key or cursor."),
+		textProperty("path", "Only where a search result shows it: key and query options, such as ('1')?$select=Id."),
+		objectProperty("headers", "Only where a search result shows it: request headers."),
+	}
+	body := Property{Name: "body", Schema: &Schema{Type: Object, Description: "Short for arguments.body."}}
+	add(executeOperation, "Run an operation found with "+searchOperations+".", append(slices.Clone(routing), body)...).forward = forward
+	add(readOperation, "Run an operation that only reads. Prefer it to "+executeOperation+" for every read.", routing...).forward =
+		func(args Args) (Request, error) {
+			req, err := forward(args)
+			req.readOnly = true
+			return req, err
+		}
+}
+
+// forward turns the arguments of execute_operation into the request they name.
+func forward(args Args) (Request, error) {
+	var req Request
+	var members []string
+	gjson.Parse(string(args)).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "api":
+			req.API = value.Str
+		case "operation":
+			req.Operation = value.Str
+		case "entitySet":
+			req.EntitySet = value.Str
+		case "navProperty":
+			req.Navigation = value.Str
+		case "arguments":
+			if value.Raw != "{}" {
+				members = append(members, value.Raw[1:len(value.Raw)-1])
+			}
+		default:
+			if value.Raw != `""` && (key.Str == "body" || value.Raw != "{}") {
+				members = append(members, key.Raw+":"+value.Raw)
+			}
+		}
+		return true
+	})
+	req.Args = Args("{" + strings.Join(members, ",") + "}")
+	switch {
+	case req.API == "" || req.Operation == "":
+		return req, Errorf(InvalidArguments, "api and operation cannot be empty. Find them with %s.", searchOperations)
+	case req.Navigation != "" && req.EntitySet == "":
+		return req, Errorf(InvalidArguments, "navProperty needs an entitySet.")
+	}
+	return req, nil
+}
+
+// newIndex indexes the targets, without hidden fields. What the caller may not
+// use is left out altogether, so that it cannot sway the ranking.
+func (o *outlook) newIndex() *search.Index {
+	documents := make([]search.Document, len(o.targets))
+	for i, t := range o.targets {
+		if !o.shows(t) {
+			continue
+		}
+		documents[i] = search.Document{Name: t.Name, Label: t.Label, Description: t.Description, Category: t.Category, Keywords: t.Keywords}
+		if hidden := o.rights[t.api.Name].Hidden(t.Name); len(hidden) > 0 && t.Keywords != nil {
+			documents[i].Keywords = func(yield func(field, text string) bool) {
+				t.Keywords(func(field, text string) bool { return slices.Contains(hidden, field) || yield(field, text) })
+			}
+		}
+	}
+	return search.New(documents)
+}
+
+// searchCatalog is search_operations.
+func searchCatalog(_ context.Context, call *Call) (*Result, error) {
+	o := call.origin.outlook
+	visible, err := o.searchScope(call.Args.Get("api").Str, call.Args.Get("category").Str)
+	if err != nil {
+		return nil, err
+	}
+	var warnings []string
+	for _, api := range slices.DeleteFunc(o.missing(), func(api string) bool { return !o.concerns(api) }) {
+		warnings = append(warnings, fmt.Sprintf("The backend %s is not available, so it was not searched.", api))
+	}
+	found := o.index().Search(call.Args.Get("query").Str, visible)
+	matched := len(found) > 0
+	if !matched {
+		// A list to narrow down serves a model better than a dead end.
+		for i := range o.targets {
+			if visible(i) {
+				found = append(found, i)
+			}
+		}
+		warnings = append(warnings, "Nothing matched, so this is the start of the whole catalog. Try other words.")
+	}
+
+	full := matched && call.Args.Get("detail").Str == "full"
+	limit := o.layout.maxResults
+	if full {
+		limit = o.layout.maxFullResults
+	}
+	if asked := call.Args.Get("limit"); asked.Exists() && asked.Num < float64(limit) {
+		limit = int(asked.Int())
+	}
+	out := fmt.Appendf(nil, `{"matched":%t,"total":%d,"results":[`, matched, len(found))
+	room := call.Room(nil, warnings) - len("]}")
+	for n, i := range found[:min(limit, len(found))] {
+		summary := o.brief(o.targets[i])
+		if full {
+			// Only the best match may be abridged; a later one is better left brief.
+			if described := o.full(o.targets[i], room-len(out)-1, n == 0); described != nil {
+				summary = described
+			}
+		}
+		if len(out)+1+len(summary) > room {
+			break
+		}
+		out = append(jsonx.AppendComma(out), summary...)
+	}
+	return &Result{Data: append(out, "]}"...), Warnings: warnings}, nil
+}
+
+// searchScope returns which targets a search covers.
+func (o *outlook) searchScope(api, category string) (func(i int) bool, error) {
+	if api != "" {
+		if _, err := o.findAPI(api); err != nil {
+			return nil, err
+		}
+	}
+	if category != "" {
+		var categories []string
+		for _, t := range o.targets {
+			if t.Category != "" && !slices.Contains(categories, t.Category) && o.shows(t) {
+				categories = append(categories, t.Category)
+			}
+		}
+		if !slices.Contains(categories, category) {
+			return nil, Errorf(InvalidArguments, "Unknown category %q. %s", suggest.Clip(category), suggest.Choices(category, categories))
+		}
+	}
+	return func(i int) bool {
+		t := o.targets[i]
+		return (api == "" || t.api.Name == api) && (category == "" || t.Category == category) && o.shows(t)
+	}, nil
+}

@@ -1,0 +1,161 @@
+package mcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
+)
+
+// An answer is the outcome of a client's request, ready for either entrance.
+type answer struct {
+	// structured is compact JSON, valid until the origin is released.
+	structured []byte
+	// summary, if set, is the text, in place of structured.
+	summary string
+	// attached follows the text.
+	attached sdk.Content
+	failure  *Error
+}
+
+func (a *answer) unknownTool() bool { return a.failure != nil && errors.Is(a.failure, errUnknownTool) }
+
+func (a *answer) challenge() *Challenge {
+	if a.failure == nil {
+		return nil
+	}
+	return a.failure.Challenge
+}
+
+func (a *answer) question() *question {
+	if a.failure == nil {
+		return nil
+	}
+	return a.failure.question
+}
+
+// envelopeFrame is all that an envelope can hold besides data, names, cursor
+// and warnings.
+const envelopeFrame = len(`{"data":,"pagination":{"has_more":false,"next_cursor":null,"total":9223372036854775807},` +
+	`"metadata":{"tool":"","operation_id":"","http_status":200,"correlation_id":""},"warnings":[]}`)
+
+// Room returns how many bytes [Result.Data] may take in a result that has this
+// next position and these warnings.
+func (c *Call) Room(next []byte, warnings []string) int {
+	// Most positions are this short, so a backend need not know its own yet.
+	const shortPosition = 24
+	room := c.limit - envelopeFrame - len(c.Tool) - len(c.Operation.Name) - len(c.ID) - seal.Size(1+max(len(next), shortPosition))
+	if len(warnings) > 0 {
+		room -= len(c.appendWarnings(nil, warnings))
+	}
+	return room
+}
+
+// shape turns a result into an answer within the budget.
+func (c *Call) shape(result *Result) (a answer, err error) {
+	if v := result.View; v != nil {
+		page := &sdk.ResourceContents{URI: v.URI, MIMEType: v.MIMEType, Text: v.HTML, Meta: v.Meta}
+		return answer{structured: result.Data, summary: v.Summary, attached: &sdk.EmbeddedResource{Resource: page}}, nil
+	}
+	e := envelope{Result: *result}
+	if result.Page != nil && result.Page.Next != nil {
+		e.cursor = c.sealCursor(backendPosition, result.Page.Next)
+	}
+	if result.Media != nil {
+		if a.attached, err = c.shapeMedia(&e); err != nil {
+			return a, err
+		}
+	}
+	a.structured = c.encode(&e)
+	if e.unbounded || c.fits(a.structured) {
+		return a, nil
+	}
+	if !c.entry.writes() {
+		return a, Errorf(TooLarge, "The result has %d characters, and the limit (max_result) is %d. Ask for fewer fields or rows.",
+			utf8.RuneCount(a.structured), c.limit)
+	}
+	// An error would tell the model that the write had failed.
+	e.Data, e.Warnings = nil, append([]string{"The write succeeded, but its answer is too large to show."}, e.Warnings...)
+	a.structured = c.encode(&e)
+	return a, nil
+}
+
+func (c *Call) fits(text []byte) bool { return len(text) <= c.limit || utf8.RuneCount(text) <= c.limit }
+
+// An envelope is a result with its cursor sealed.
+type envelope struct {
+	Result
+	cursor string
+	// unbounded exempts it from the budget.
+	unbounded bool
+}
+
+func (c *Call) encode(e *envelope) []byte {
+	buffer := c.Buffer(len(e.Data) + len(e.cursor) + 512)
+	out := append(buffer.B, `{"data":`...)
+	if out = append(out, e.Data...); len(e.Data) == 0 {
+		out = append(out, "null"...)
+	}
+	if e.Page != nil {
+		if e.cursor == "" {
+			out = append(out, `,"pagination":{"has_more":false,"next_cursor":null`...)
+		} else {
+			out = append(append(append(out, `,"pagination":{"has_more":true,"next_cursor":"`...), e.cursor...), '"')
+		}
+		if e.Page.Counted {
+			out = strconv.AppendInt(append(out, `,"total":`...), e.Page.Total, 10)
+		}
+		out = append(out, '}')
+	}
+	out = jsonx.AppendString(append(out, `,"metadata":{"tool":`...), c.Tool)
+	out = jsonx.AppendString(append(out, `,"operation_id":`...), cmp.Or(c.Operation.Name, c.Tool))
+	if e.Status != 0 {
+		out = strconv.AppendInt(append(out, `,"http_status":`...), int64(e.Status), 10)
+	}
+	out = append(append(append(out, `,"correlation_id":"`...), c.ID...), `"},"warnings":[`...)
+	buffer.B = append(c.appendWarnings(out, e.Warnings), "]}"...)
+	return buffer.B
+}
+
+// appendWarnings appends the members of the warnings array. A backend can send
+// any number, so they get only a part of the budget.
+func (c *Call) appendWarnings(dst []byte, warnings []string) []byte {
+	share, start := c.limit/4, len(dst)
+	for i, warning := range warnings {
+		before := len(dst)
+		dst = jsonx.AppendString(jsonx.AppendComma(dst), clip(warning, share/2))
+		if len(dst)-start > share {
+			return jsonx.AppendString(jsonx.AppendComma(dst[:before]), fmt.Sprintf("%d more warnings are not shown.", len(warnings)-i))
+		}
+	}
+	return dst
+}
+
+// failure returns the answer for a failed call.
+func (o *origin) failure(e *Error) answer {
+	type body struct {
+		Code          Code           `json:"code"`
+		Message       string         `json:"message"`
+		Retryable     bool           `json:"retryable"`
+		CorrelationID string         `json:"correlation_id"`
+		Details       map[string]any `json:"details"`
+	}
+	limit := o.engine.opts.MaxResult
+	b := body{e.Code, clip(e.Message, limit/2), e.Retryable, o.id, e.Details}
+	if b.Details == nil {
+		b.Details = map[string]any{}
+	}
+	encoded, err := jsonx.Marshal(map[string]body{"error": b})
+	if err != nil || utf8.RuneCount(encoded) > limit {
+		// An escape takes up to six characters.
+		b.Message, b.Details = clip(e.Message, limit/8), map[string]any{"omitted": "The details are too large to show."}
+		encoded = mustMarshal(map[string]body{"error": b})
+	}
+	return answer{structured: encoded, failure: e}
+}

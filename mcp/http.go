@@ -1,0 +1,171 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	versionHeader = "Mcp-Protocol-Version"
+	// firstModern is the first protocol version without a handshake.
+	firstModern = "2026-07-28"
+	// maxProfiles and maxProfileSize bound what is remembered about clients.
+	maxProfiles    = 1024
+	maxProfileSize = 4096
+)
+
+// A Challenger adds to header a demand for a better token, and returns the
+// status that goes with it, or 0 if signing in again cannot help.
+type Challenger func(header http.Header, caller *Caller, challenge *Challenge) (status int)
+
+// An HTTPServer serves MCP's Streamable HTTP transport, without sessions, to
+// callers that have been authenticated.
+type HTTPServer struct {
+	engine     *Engine
+	challenger Challenger
+	// plain and streaming are go-sdk's handlers. Only the second sends progress.
+	plain, streaming http.Handler
+	// profiles holds the clientInfo and capabilities that go-sdk has accepted,
+	// with whether such a client can ask its user. The direct entrance serves
+	// no others, and so needs no rule for them.
+	profiles *otter.Cache[string, bool]
+	// modernTail ends each result for a 2026 client.
+	modernTail []byte
+}
+
+// NewHTTPServer returns an HTTPServer for e. challenger may be nil.
+func NewHTTPServer(e *Engine, challenger Challenger) *HTTPServer {
+	handler := func(plain bool) http.Handler {
+		return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return e.server }, &sdk.StreamableHTTPOptions{
+			Stateless: true, JSONResponse: plain, PropagateRequestCancellation: true, MaxRequestBodyBytes: MaxRequestSize,
+			// It refuses a sidecar's public Host. The handler in front has a list.
+			DisableLocalhostProtection: true,
+		})
+	}
+	return &HTTPServer{
+		engine: e, challenger: challenger, plain: handler(true), streaming: handler(false),
+		profiles:   otter.Must(&otter.Options[string, bool]{MaximumSize: maxProfiles}),
+		modernTail: append([]byte(`,"_meta":`), mustMarshal(map[string]any{sdk.MetaKeyServerInfo: e.info})...),
+	}
+}
+
+// Serve answers one request.
+func (s *HTTPServer) Serve(w http.ResponseWriter, r *http.Request, caller *Caller) {
+	s.serve(w, r, caller, true)
+}
+
+func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request, caller *Caller, direct bool) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "Method Not Allowed", http.StatusMethodNotAllowed)
+		return
+	}
+	body, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	defer body.release()
+
+	m, ordinary := decode(body.B)
+	if direct && ordinary && s.serveDirect(w, r, caller, &m) {
+		return
+	}
+	x := &httpExchange{
+		ResponseWriter: w, server: s, caller: caller, ctx: r.Context(),
+		modern: r.Header.Get(versionHeader) >= firstModern,
+	}
+	if ordinary && x.modern {
+		x.profile = m.profile()
+	}
+	x.serve(r, body.B)
+}
+
+// accepted reports which kinds of answer a client takes.
+func accepted(header http.Header) (plain, stream bool) {
+	values := header["Accept"]
+	for _, value := range values {
+		value = strings.ToLower(value)
+		all := strings.Contains(value, "*/*")
+		plain = plain || all || strings.Contains(value, "application/json") || strings.Contains(value, "application/*")
+		stream = stream || all || strings.Contains(value, "text/event-stream") || strings.Contains(value, "text/*")
+	}
+	return plain || len(values) == 0, stream
+}
+
+// An httpExchange is one request on its way through go-sdk. As a
+// ResponseWriter it adds what go-sdk cannot: a challenge from a tool.
+type httpExchange struct {
+	http.ResponseWriter
+	server *HTTPServer
+	caller *Caller
+	ctx    context.Context
+	modern bool
+	// streams is true if the answer is an event stream.
+	streams bool
+	// profile is the client's, if the request is an ordinary one.
+	profile   string
+	challenge atomic.Pointer[Challenge]
+	started   bool
+}
+
+func (x *httpExchange) serve(r *http.Request, body []byte) {
+	plain, stream := accepted(r.Header)
+	r = r.Clone(context.WithValue(x.ctx, exchangeKey{}, &exchange{caller: x.caller, http: x}))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if plain || stream { // go-sdk insists on both, though it needs only one
+		r.Header.Set("Accept", "application/json, text/event-stream")
+	}
+	if x.streams = stream && (!plain || bytes.Contains(body, []byte(`"progressToken"`))); x.streams {
+		x.server.streaming.ServeHTTP(x, r)
+	} else {
+		x.server.plain.ServeHTTP(x, r)
+	}
+}
+
+// admit notes that go-sdk has accepted the request's profile.
+func (x *httpExchange) admit(capabilities *sdk.ClientCapabilities) {
+	if x != nil && x.profile != "" {
+		x.server.profiles.Set(x.profile, canElicit(capabilities))
+	}
+}
+
+func (x *httpExchange) WriteHeader(status int) {
+	if x.started {
+		return
+	}
+	x.started = true
+	if x.Header().Get("Content-Type") == "text/event-stream" {
+		x.Header().Set("X-Accel-Buffering", "no")
+	}
+	if status == http.StatusOK {
+		status = x.server.status(x.Header(), x.caller, x.challenge.Load())
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *httpExchange) Write(p []byte) (int, error) {
+	x.WriteHeader(http.StatusOK)
+	return x.ResponseWriter.Write(p)
+}
+
+func (x *httpExchange) Flush() {
+	x.WriteHeader(http.StatusOK)
+	_ = http.NewResponseController(x.ResponseWriter).Flush() // a client that has gone shows at the next write
+}
+
+// status returns the HTTP status of a result, and adds any challenge to header.
+func (s *HTTPServer) status(header http.Header, caller *Caller, challenge *Challenge) int {
+	if challenge != nil && s.challenger != nil {
+		if status := s.challenger(header, caller, challenge); status != 0 {
+			return status
+		}
+	}
+	return http.StatusOK
+}

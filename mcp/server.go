@@ -1,0 +1,144 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/zap"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+const (
+	serverName = "caddy-sap-mcp"
+	// listTTL is how many milliseconds a client may keep a list.
+	listTTL = 60_000
+	// funnel is the only tool that go-sdk knows. Every call is renamed to it, so
+	// that the catalog stays ours while go-sdk handles questions to the user.
+	funnel = "call"
+)
+
+// An exchange is what the code around go-sdk knows about a client's request.
+type exchange struct {
+	caller *Caller
+	// http is nil over stdio.
+	http *httpExchange
+}
+
+type (
+	exchangeKey struct{}
+	toolKey     struct{}
+)
+
+// ServeStdio serves one client, which has no token, until in ends.
+func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
+	ctx = context.WithValue(ctx, exchangeKey{}, &exchange{caller: &Caller{}})
+	return e.server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: MaxRequestSize})
+}
+
+// newServer sets up the go-sdk entrance.
+func (e *Engine) newServer() (*sdk.Server, *sdk.Implementation) {
+	info := &sdk.Implementation{Name: serverName, Version: cmp.Or(e.opts.Version, "devel")}
+	for _, offer := range slices.Backward(e.catalog.Load().offers) {
+		if offer != nil && offer.ServerName != "" {
+			info = &sdk.Implementation{Name: offer.ServerName, Version: cmp.Or(offer.ServerVersion, info.Version)}
+		}
+	}
+	server := sdk.NewServer(info, &sdk.ServerOptions{
+		Instructions: e.opts.Instructions,
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}},
+		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { *c = cacheable(listTTL) },
+	})
+	server.AddTool(&sdk.Tool{Name: funnel, InputSchema: map[string]string{"type": "object"}}, e.callTool)
+	server.AddReceivingMiddleware(e.route)
+	return server, info
+}
+
+// cacheable marks an answer as private, since all depend on the caller's roles.
+func cacheable(ttl int) sdk.Cacheable { return sdk.Cacheable{TTLMs: ttl, CacheScope: "private"} }
+
+// route answers from the catalog what go-sdk would answer from its own lists.
+func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (result sdk.Result, err error) {
+		var panicked error
+		defer func() {
+			if panicked != nil {
+				e.opts.Logger.Error("request failed", zap.String("method", method), zap.Error(panicked))
+				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "Internal server error"}
+			}
+		}()
+		defer recoverTo(&panicked)
+
+		x := ctx.Value(exchangeKey{}).(*exchange)
+		if x.http != nil {
+			// go-sdk ends a 2025 client's calls only with their session, and there is none.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(x.http.ctx, cancel)()
+		}
+		switch req := req.(type) {
+		case *sdk.ListToolsRequest:
+			x.http.admit(req.ClientCapabilities())
+			return &sdk.ListToolsResult{Tools: e.catalog.Load().outlookOf(x.caller).listing().tools, Cacheable: cacheable(listTTL)}, nil
+		case *sdk.CallToolRequest:
+			x.http.admit(req.ClientCapabilities())
+			ctx, req.Params.Name = context.WithValue(ctx, toolKey{}, req.Params.Name), funnel
+		case *sdk.ListResourcesRequest:
+			return e.catalog.Load().outlookOf(x.caller).listResources(req.Params)
+		case *sdk.ListResourceTemplatesRequest:
+			return listResourceTemplates(), nil
+		case *sdk.ReadResourceRequest:
+			return e.readResource(ctx, x.caller, req.Params.URI)
+		}
+		if strings.HasPrefix(method, "prompts/") {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "This server has no prompts."}
+		}
+		return next(ctx, method, req)
+	}
+}
+
+func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	x := ctx.Value(exchangeKey{}).(*exchange)
+	o := e.newOrigin(x.caller)
+	defer o.release()
+	// Without a session, only a client that retries with the answer can be asked.
+	o.canAsk = canElicit(req.ClientCapabilities()) && (x.http == nil || x.http.modern)
+	o.reply = replyIn(req.Params.RequestState, req.Params.InputResponses)
+	if token := req.Params.GetProgressToken(); token != nil && (x.http == nil || x.http.streams) {
+		o.progress = func(done, total int64, message string) {
+			_ = req.Session.NotifyProgress(ctx, progressParams(token, done, total, message)) // the result matters, not this
+		}
+	}
+
+	a := o.answer(ctx, Request{Tool: ctx.Value(toolKey{}).(string), Args: Args(req.Params.Arguments)})
+	if a.unknownTool() {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: a.failure.Message}
+	}
+	if x.http != nil {
+		x.http.challenge.Store(a.challenge())
+	}
+	if q := a.question(); q != nil {
+		return q.result(), nil
+	}
+	text := string(a.structured) // a copy, since go-sdk encodes it after the release
+	result := &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: cmp.Or(a.summary, text)}},
+		StructuredContent: json.RawMessage(jsonx.Bytes(text)),
+		IsError:           a.failure != nil,
+	}
+	if a.attached != nil {
+		result.Content = append(result.Content, a.attached)
+	}
+	return result, nil
+}
+
+func progressParams(token any, done, total int64, message string) *sdk.ProgressNotificationParams {
+	return &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(done), Total: float64(total), Message: message}
+}
