@@ -17,10 +17,13 @@ func (e *Engine) finish(call *Call, result *Result, err error) {
 		outcome = string(failure.Code)
 	case call.prepared:
 		outcome = "prepared"
+	case call.writeState().replayed:
+		outcome = "replayed"
 	}
 	if result != nil && result.Status != 0 {
 		call.Note(func(t *Trail) { t.Status = result.Status })
 	}
+	e.measure(call, outcome, failure)
 	if call.entry != nil && call.entry.api != nil {
 		call.entry.api.source.observe(call, failure)
 	}
@@ -74,6 +77,7 @@ func (l *auditLine) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	add("method", trail.Method)
 	add("path", trail.Path)
 	add("key", trail.Key)
+	add("confirmed_by", call.writeState().has.String())
 	add("backend_user", trail.User)
 	if trail.Status != 0 {
 		enc.AddInt("backend_status", trail.Status)

@@ -40,6 +40,9 @@ type Offer struct {
 type API struct {
 	Name        string
 	Description string
+	// System identifies what stands behind the API, such as a digest of its URL.
+	// Confirmations and write records hold for that system only.
+	System string
 	// Prefix goes before each tool's name.
 	Prefix  string
 	Targets []*Target

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -46,9 +47,12 @@ type Call struct {
 	// limit is the most characters that the result's text may have.
 	limit   int
 	started time.Time
+	// span is nil unless the request is being traced.
+	span trace.Span
 
-	mu    sync.Mutex
-	trail Trail
+	mu      sync.Mutex
+	trail   Trail
+	writing writing
 }
 
 // Args are a call's arguments: a compact JSON object without duplicate keys.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -54,6 +55,11 @@ type Options struct {
 
 	Store  store.Store
 	Sealer *seal.Sealer
+	// Volatile says that the store or the sealer's key is lost at a restart.
+	// Writes that need a record are then refused.
+	Volatile bool
+	// Metrics, if set, gets the metrics of calls.
+	Metrics *prometheus.Registry
 	// Version is the gateway's own.
 	Version string
 	// Audit gets one line for each call, and Logger everything else.
@@ -63,6 +69,7 @@ type Options struct {
 // An Engine serves the operations of its backends.
 type Engine struct {
 	opts    Options
+	meters  meters
 	sources []*source
 	layout  *layout
 	catalog atomic.Pointer[catalog]
@@ -95,7 +102,7 @@ func New(opts Options) (*Engine, error) {
 		return nil, err
 	}
 
-	e := &Engine{opts: opts}
+	e := &Engine{opts: opts, meters: newMeters(opts.Metrics)}
 	if err := e.start(); err != nil {
 		e.Close()
 		return nil, err

@@ -52,6 +52,9 @@ func (c *Call) Prepare(ctx context.Context, req Request) (change Change, member 
 		if call.Operation.Write == nil || call.Operation.Composite {
 			return nil, Errorf(InvalidArguments, "%s cannot be part of another write. Call it by itself.", call.Tool)
 		}
+		if err := c.join(call); err != nil {
+			return nil, err
+		}
 		member = call
 		change, err = call.Operation.Write(ctx, call)
 		return &Result{}, err
@@ -73,6 +76,7 @@ func (o *origin) execute(ctx context.Context, parent *Call, req Request, do Next
 		ID: o.id, Caller: o.caller, origin: o, parent: parent,
 		limit: o.engine.opts.MaxResult, started: time.Now(),
 	}
+	ctx = call.startSpan(ctx)
 	defer func() { o.engine.finish(call, result, err) }()
 	defer recoverTo(&err)
 	if err := call.admit(ctx, req); err != nil {

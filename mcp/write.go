@@ -1,16 +1,111 @@
 package mcp
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+)
 
-// write confirms, records and sends a write.
+// writing is how far a call has come with its write. The call's mutex guards it.
+type writing struct {
+	// needs is the most that the members of a composite write demand.
+	needs consent
+	// has is what was given. It is known once sending is true.
+	has     consent
+	sending bool
+	// nested is true once the write has invoked another that was sent.
+	nested bool
+	// replayed is true if the answer came from a record.
+	replayed bool
+}
+
+func (c *Call) noteWriting(update func(*writing)) writing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	update(&c.writing)
+	return c.writing
+}
+
+func (c *Call) writeState() writing { return c.noteWriting(func(*writing) {}) }
+
+// write confirms, records and sends an authorized write. The record is looked up
+// first, so that a late retry gets its result even though the confirmation has
+// expired and the entity has changed.
 func (e *Engine) write(ctx context.Context, call *Call) (*Result, error) {
-	if call.Operation.Confirm != ConfirmOff || call.control.idempotencyKey != "" {
-		return nil, Errorf(Forbidden, "This write cannot be confirmed or recorded. Nothing was changed.")
+	l := newLedger(call)
+	if e.opts.Volatile && (len(l.keys) > 0 || call.parent == nil && call.Operation.Confirm != ConfirmOff) {
+		return nil, Errorf(Forbidden, "Nothing was changed. This gateway's disk is lost at a restart, so it could post a write twice. "+
+			"Its administrator must set `secret` and `store redis`.")
 	}
-	change, err := call.Operation.Write(ctx, call)
-	if err != nil {
-		return nil, err
+	for {
+		if result, err := l.recall(ctx); result != nil || err != nil {
+			return result, err
+		}
+		change, agreed, err := call.approve(ctx)
+		if err != nil {
+			// A twin of this call may be the reason, having just deleted the entity.
+			if result, recalled := l.recall(ctx); result != nil || recalled != nil {
+				return result, recalled
+			}
+			return nil, err
+		}
+		claimed, err := l.claim(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if claimed {
+			result, err := e.send(ctx, call, change, agreed)
+			l.settle(ctx, result, err)
+			return result, err
+		}
+	}
+}
+
+// send commits a change. A client that leaves does not interrupt it, since
+// nobody would then know the outcome.
+func (e *Engine) send(ctx context.Context, call *Call, change Change, agreed agreement) (result *Result, err error) {
+	deadline := e.deadline(ctx)
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	defer cancel()
+	call.noteWriting(func(w *writing) { w.has, w.sending = agreed.consent, true })
+	if call.parent != nil {
+		call.parent.noteWriting(func(w *writing) { w.nested = true })
 	}
 	e.audit(call, "sending", nil)
-	return change.Commit(ctx, "")
+
+	defer func() {
+		// Only an *Error vouches for what happened in the backend.
+		if _, explained := errors.AsType[*Error](err); err != nil && !explained {
+			err = errOutcomeUnknown("The gateway failed while it was sending the write.").Because(err)
+		}
+	}()
+	defer recoverTo(&err)
+	if result, err = change.Commit(ctx, agreed.version); err != nil {
+		return nil, err
+	}
+	return cmp.Or(result, &Result{}), nil
+}
+
+func (e *Engine) deadline(ctx context.Context) time.Time {
+	if deadline, ok := ctx.Deadline(); ok {
+		return deadline
+	}
+	return time.Now().Add(e.opts.CallTimeout)
+}
+
+func errOutcomeUnknown(why string) *Error {
+	return Errorf(OutcomeUnknown, "%s It may or may not have been applied. Read the data to find out before you write again.", why)
+}
+
+// join makes member a part of c's write, which is confirmed and recorded as one.
+func (c *Call) join(member *Call) error {
+	if member.control != (control{}) {
+		return Errorf(InvalidArguments, "Give confirmation and idempotency_key for the whole of %s, not for a part of it. Nothing was changed.", c.Tool)
+	}
+	needs := consentFor(member.Operation.Confirm)
+	if w := c.noteWriting(func(w *writing) { w.needs = max(w.needs, needs) }); w.sending && w.has < needs {
+		return errTooLittleConsent(c, member.Tool)
+	}
+	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -15,6 +13,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/caddyconf"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/fetch"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -41,9 +41,9 @@ type Hook struct {
 	Timeout caddy.Duration `json:"timeout,omitempty"`
 	transport.Options
 
-	url       *secret.Derived[string]
-	headers   map[string]*secret.Value
-	transport *http.Transport
+	url     *secret.Derived[string]
+	headers map[string]*secret.Value
+	client  *http.Client
 }
 
 // CaddyModule returns the Caddy module information.
@@ -115,26 +115,24 @@ func (h *Hook) Provision(caddy.Context) error {
 			return fmt.Errorf("header %q: its name or value has a character that HTTP does not allow", name)
 		}
 	}
-	h.transport, err = h.New()
+	through, err := h.New()
+	if err == nil {
+		h.client = fetch.Client(through, time.Duration(h.Timeout))
+	}
 	return err
 }
 
 func checkURL(texts []string) (string, error) {
-	u, err := url.Parse(texts[0])
-	if err != nil || u.Host == "" || u.User != nil {
-		return "", errors.New("write a URL such as https://policy.example.com/check, and give credentials with the header option")
-	}
-	address, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
-	if u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !address.IsLoopback()) {
-		return "", errors.New("the URL must be https, except on loopback: the service is sent each call's arguments")
+	if !loopback.OrHTTPS(texts[0]) {
+		return "", errors.New("write a URL such as https://policy.example.com/check: it must be https except on loopback, and credentials go in the header option")
 	}
 	return texts[0], nil
 }
 
 // Cleanup closes the connections.
 func (h *Hook) Cleanup() error {
-	if h.transport != nil {
-		h.transport.CloseIdleConnections()
+	if h.client != nil {
+		h.client.CloseIdleConnections()
 	}
 	return nil
 }

@@ -7,10 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"time"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/fetch"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -88,8 +87,6 @@ func (h *Hook) ask(ctx context.Context, q question) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(h.Timeout))
-	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.url.Get(), bytes.NewReader(body))
 	if err != nil {
 		return nil, errors.New("the URL is not valid")
@@ -100,22 +97,15 @@ func (h *Hook) ask(ctx context.Context, q question) (*answer, error) {
 		req.Header.Set(name, value.Get())
 	}
 
-	// A transport follows no redirect, and its errors do not quote the URL.
-	res, err := h.transport.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = res.Body.Close() }()
-	if res.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the service answered %d", res.StatusCode)
-	}
-	text, err := io.ReadAll(io.LimitReader(res.Body, maxAnswer+1))
-	if err != nil {
-		return nil, err
-	}
+	status, text, err := fetch.JSON(h.client, req, maxAnswer)
 	var verdict answer
-	if len(text) > maxAnswer || json.Unmarshal(text, &verdict) != nil || verdict.Allow == nil {
-		return nil, fmt.Errorf(`the answer is not {"allow":true|false} within %d bytes`, maxAnswer)
+	switch {
+	case err != nil:
+		return nil, err
+	case status != http.StatusOK:
+		return nil, fmt.Errorf("the service answered %d", status)
+	case json.Unmarshal(text, &verdict) != nil || verdict.Allow == nil:
+		return nil, errors.New(`the answer is not {"allow":true} or {"allow":false}`)
 	}
 	return &verdict, nil
 }

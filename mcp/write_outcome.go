@@ -1,0 +1,113 @@
+package mcp
+
+import (
+	"encoding/json"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+const (
+	outcomePurpose = "outcome"
+	// maxRecordedAnswer bounds what is kept of a write's answer.
+	maxRecordedAnswer = 1 << 20
+)
+
+// An outcome is how a write ended.
+type outcome struct {
+	// Code is empty if the write succeeded. It stays readable when the secret
+	// changes, as Answer does not.
+	Code Code `json:"code,omitempty"`
+	// Answer is a sealed recordedAnswer, since it holds business data.
+	Answer string `json:"answer,omitempty"`
+}
+
+type recordedAnswer struct {
+	Status   int                        `json:"status,omitempty"`
+	Data     json.RawMessage            `json:"data,omitempty"`
+	Media    *Media                     `json:"media,omitempty"`
+	Warnings []string                   `json:"warnings,omitempty"`
+	Message  string                     `json:"message,omitempty"`
+	Details  map[string]json.RawMessage `json:"details,omitempty"`
+	// Withheld is true if the caller had hidden fields at the time, so that the
+	// backend's own texts are already left out.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+func newOutcome(call *Call, result *Result, err error) *outcome {
+	o, a := new(outcome), recordedAnswer{Withheld: call.Rights.HidesAny()}
+	if err != nil {
+		failure := AsError(err)
+		o.Code, a.Message, a.Details = failure.Code, failure.Message, map[string]json.RawMessage{}
+		for name, value := range failure.Details {
+			a.Details[name], _ = jsonx.Marshal(value) // what cannot be encoded was not shown either
+		}
+	} else {
+		a.Status, a.Data, a.Media, a.Warnings = result.Status, result.Data, result.Media, result.Warnings
+	}
+	if text, err := jsonx.Marshal(a); err == nil && len(text) <= maxRecordedAnswer {
+		o.Answer = call.origin.engine.opts.Sealer.Seal(outcomePurpose, 2*recordTTL, text, call.Caller.ID(), call.writeDigest())
+	}
+	return o
+}
+
+// replay returns the outcome again, showing only what the caller may see now.
+func (o *outcome) replay(call *Call) (*Result, error) {
+	var a recordedAnswer
+	text, err := call.origin.engine.opts.Sealer.Open(outcomePurpose, o.Answer, call.Caller.ID(), call.writeDigest())
+	whole := err == nil && json.Unmarshal(text, &a) == nil
+	// A plugin's tool has no rights of its own, and may have used any API's.
+	if call.Rights.HidesAny() || call.API == "" && call.origin.outlook.hidesAny() {
+		whole = a.mask(call) && whole
+	}
+
+	if o.Code != "" {
+		failure := &Error{Code: o.Code, Message: "An earlier call sent this write, and it was not sent again. " + a.Message}
+		if a.Message == "" {
+			failure.Message += "That call's message can no longer be shown. Read the data before you write again."
+		}
+		for name, value := range a.Details {
+			failure = failure.With(name, value)
+		}
+		return nil, failure
+	}
+	note := "An earlier call made this write, and it was not sent again."
+	if !whole {
+		note += " Its answer can no longer be shown."
+	}
+	result := &Result{Status: a.Status, Data: a.Data, Media: a.Media, Warnings: append([]string{note}, a.Warnings...)}
+	if len(a.Data) > call.Room(nil, result.Warnings) {
+		result.Warnings = a.Warnings // the note must not cost the data its place
+	}
+	return result, nil
+}
+
+// mask removes what the caller's rights hide, and reports whether it could keep
+// the rest of the data.
+func (a *recordedAnswer) mask(call *Call) (kept bool) {
+	if !a.Withheld {
+		a.Warnings, a.Message, a.Details = nil, "", nil
+	}
+	data := a.Data
+	kept = a.Media == nil
+	a.Data, a.Media = nil, nil
+	if len(data) == 0 {
+		return kept
+	}
+	if call.Operation.Mask == nil {
+		return false
+	}
+	masked, err := call.Operation.Mask(call, data)
+	if err == nil {
+		a.Data = masked
+	}
+	return err == nil
+}
+
+func (o *outlook) hidesAny() bool {
+	for _, rights := range o.rights {
+		if rights.HidesAny() {
+			return true
+		}
+	}
+	return false
+}
