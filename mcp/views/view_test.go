@@ -193,7 +193,7 @@ func TestSourcesRunTogetherAndOptionalOnesFailSoftly(t *testing.T) {
 			func(r mcp.Request) (string, error) {
 				bothStarted.Done()
 				bothStarted.Wait()
-				if r == (mcp.Request{Tool: "B_list", Args: `{"filter":"D ge 2026-03-31"}`, Verbatim: true}) {
+				if r.Tool == "B_list" && r.Args == `{"filter":"D ge 2026-03-31"}` && r.Verbatim {
 					return "", mcp.Errorf(mcp.Forbidden, "No.")
 				}
 				return `{"d":{"results":[1,2],"__next":"A?p=2"}}`, nil
