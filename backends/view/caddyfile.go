@@ -102,6 +102,9 @@ func unmarshalView(d *caddyfile.Dispenser, c *views.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := checkSpelling(file, line, d.Line()); err != nil {
+		return err
+	}
 	// Compiling here gives a mistake its line. The files are read at start-up.
 	noFile := func(string) ([]byte, error) { return nil, nil }
 	if err := views.Add(new(mcp.Offer), c, noFile); err != nil {
@@ -181,18 +184,27 @@ func number(d *caddyfile.Dispenser, target *json.Number) error {
 func unmarshalSource(d *caddyfile.Dispenser, sources map[string]views.Source) error {
 	var s views.Source
 	args := d.RemainingArgs()
+	var err error
 	if len(args) == 3 {
-		s.API, s.Path = args[1], args[2]
+		s.API = args[1]
+		s.Path, err = placeholders(d, args[2])
 	} else if len(args) != 1 {
-		return d.Err(`expected: data NAME BACKEND "PATH", or data NAME { tool TOOL }`)
+		err = d.Err(`expected: data NAME BACKEND "PATH", or data NAME { tool TOOL }`)
 	}
-	err := block(d, func(option string) error {
+	if err != nil {
+		return err
+	}
+	err = block(d, func(option string) error {
 		switch option {
 		case "tool":
 			return caddyconf.Args(d, "tool TOOL", &s.Tool)
 		case "argument":
 			var name, value string
 			if err := caddyconf.Args(d, "argument NAME VALUE", &name, &value); err != nil {
+				return err
+			}
+			value, err := placeholders(d, value)
+			if err != nil {
 				return err
 			}
 			if s.Arguments == nil {
