@@ -1,0 +1,127 @@
+package bearer
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/idptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+func bind(t *testing.T, service string, credentials map[string]any) {
+	t.Setenv("VCAP_SERVICES", idptest.Services(service, credentials))
+}
+
+func TestXSUAA(t *testing.T) {
+	p, credentials := idptest.XSUAA(t)
+	bind(t, "xsuaa", credentials)
+	r, user := newRig(t, "auth xsuaa"), p.Claims(nil, "")
+	const app = idptest.App
+
+	for want, given := range map[string]claims{
+		"alice false [read write]":                         {"iss": "anything", "exp": time.Now().Unix() - 30},
+		"alice false [orders.read]":                        {"scope": "read uaa.user other!t1.read " + app + "4.read " + app + ".orders.read"},
+		"alice false [read]":                               {"aud": nil, "cid": "other", "scope": []string{app + ".read"}},
+		"alice false []":                                   {"aud": "uaa", "scope": nil},
+		"sap.default/alice@example.com false [read write]": {"sub": nil},
+		"sb-" + app + " true [read write]":                 {"sub": nil, "grant_type": "client_credentials"},
+	} {
+		c := r.admit(p.Token(changed(user, given)))
+		equal(t, "caller", fmt.Sprintf("%s %v %v", c.Subject, c.App, c.Scopes), want)
+		equal(t, "issuer and tenant", c.Issuer+" "+c.Tenant, p.URL+" "+idptest.Zone)
+	}
+	for _, tt := range []struct {
+		claims claims
+		reason string
+	}{
+		{claims{"zid": "zone-2"}, "its zid"},
+		{claims{"aud": []string{app + "4", "clone|" + app}, "cid": "sb-other!t1"}, "its aud"},
+		{claims{"exp": time.Now().Unix() - 61}, "expired"},
+		{claims{"jti": "0a1b-r"}, "refresh token"},
+	} {
+		r.refused(p.Token(changed(user, tt.claims)), 401, tt.reason)
+	}
+
+	// A forger names his own keys in jku.
+	forger, _ := idptest.XSUAA(t)
+	signer := forger.Signer()
+	signer.Header = claims{"jku": forger.URL + "/token_keys?zid=" + idptest.Zone}
+	forged, err := signer.Sign(changed(user, claims{"sub": "alice", "exp": time.Now().Unix() + 60}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.refused(forged, 401, "signature is wrong")
+	equal(t, "fetches from jku", forger.KeyFetches(), 0)
+
+	// The token has all of the user's scopes, unless the client was told to name some.
+	admin := &mcp.Challenge{Scopes: []string{"admin"}}
+	equal(t, "step-up", r.Challenge(http.Header{}, r.admit(p.Token(user)), admin), 0)
+	scoped := newRig(t, "auth xsuaa {; scope read; }")
+	equal(t, "step-up with a scope", scoped.Challenge(http.Header{}, scoped.admit(p.Token(user)), admin), 403)
+	equal(t, "challenge", scoped.refused("", 401, ""), "Bearer "+metadata+`, scope="`+app+`.read"`)
+
+	bind(t, "xsuaa", changed(credentials, claims{"clientid": "sb-broker!b9"}))
+	newRig(t, "auth xsuaa").admit(p.Token(changed(user, claims{"aud": "clone|" + app, "cid": "clone"})))
+}
+
+func TestPartialBindingStopsStartUp(t *testing.T) {
+	_, credentials := idptest.XSUAA(t)
+	for key := range credentials {
+		bind(t, "xsuaa", changed(credentials, claims{key: nil}))
+		_, err := load(t, "http://localhost", "auth xsuaa {; fallback none true; }")
+		if err == nil || !strings.Contains(err.Error(), "lacks "+key) || strings.Contains(err.Error(), idptest.Secret) {
+			t.Errorf("without %s: got %v", key, err)
+		}
+	}
+}
+
+func TestXSUAAFallback(t *testing.T) {
+	_, credentials := idptest.XSUAA(t)
+	bound, app := idptest.Services("xsuaa", credentials), `{"application_uris":["mcp.test"]}`
+	for _, tt := range []struct{ services, app, option, want string }{
+		{bound, app, "fallback none true", "tokens"},
+		{"", "", "fallback none", "loopback"},
+		{"", "", "fallback none true", "loopback"},
+		{"{}", app, "fallback none true", "open"},
+		{"{}", app, "fallback none TRUE", "Cloud Foundry route is public"},
+		{"{}", app, "fallback none", "Cloud Foundry route is public"},
+		{"{", "", "fallback none", "malformed"},
+		{"", "", "", "not bound"},
+	} {
+		t.Setenv("VCAP_SERVICES", tt.services)
+		t.Setenv("VCAP_APPLICATION", tt.app)
+		got := "tokens"
+		switch r, err := load(t, "http://localhost", "auth xsuaa {; signin; "+tt.option+"; }"); {
+		case err != nil:
+			got = err.Error()
+		case r.Loopback():
+			got = "loopback"
+		case r.Anonymous():
+			got = "open"
+		}
+		if !strings.Contains(got, tt.want) {
+			t.Errorf("%+v: got %s", tt, got)
+		}
+	}
+}
+
+func TestIAS(t *testing.T) {
+	p, credentials := idptest.IAS(t)
+	bind(t, "identity", credentials)
+	r, user := newRig(t, "auth ias"), p.Claims(nil, "")
+
+	equal(t, "subject", r.admit(p.Token(user)).Subject, "alice")
+	r.admit(p.Token(changed(user, claims{"ias_iss": user["iss"], "iss": "https://login.invalid"})))
+	partner := r.admit(p.Token(changed(user, claims{"azp": "partner", "sap_id_type": "app", "ias_apis": []string{"orders"}})))
+	equal(t, "another application", fmt.Sprint(partner.App, partner.Scopes), "true [orders]")
+
+	r.refused(p.Token(changed(user, claims{"iss": "https://other.accounts.invalid"})), 401, "its iss")
+	r.refused(p.Token(changed(user, claims{"app_tid": "zone-2"})), 401, "its app_tid")
+	r.refused(p.Token(changed(user, claims{"aud": "other"})), 401, "its aud")
+	r.refused(p.Token(changed(user, claims{"azp": "stranger"})), 401, "refuses to give keys")
+	equal(t, "sources kept", r.members[0].Provider.(*IAS).state.sources.EstimatedSize(), 2)
+	equal(t, "issuers", fmt.Sprint(tenantIssuers("https://acme.a.test", []string{"b.test"})), "[https://acme.a.test https://b.test https://acme.b.test]")
+}

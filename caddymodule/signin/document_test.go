@@ -1,0 +1,111 @@
+package signin
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/idptest"
+)
+
+// Nothing is dialled here: the guard is a pure function.
+func TestIsPublic(t *testing.T) {
+	for want, addresses := range map[bool]string{
+		true: "1.1.1.1 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:1.1.1.1",
+		false: "127.0.0.1 127.9.9.9 0.0.0.0 0.1.2.3 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 168.63.129.16 " +
+			"192.0.0.192 198.18.0.1 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 ::ffff:10.0.0.1 ::10.0.0.1 fe80::1 fd00:ec2::254 " +
+			"fec0::1 ff02::1 64:ff9b::a00:1 2002:a00:1::1 2001::1 2606:4700::1%eth0",
+	} {
+		for address := range strings.FieldsSeq(addresses) {
+			if got := isPublic(netip.MustParseAddr(address)); got != want {
+				t.Errorf("isPublic(%s) = %v", address, got)
+			}
+		}
+	}
+}
+
+func TestIsDocumentURL(t *testing.T) {
+	for id, want := range map[string]bool{
+		"https://app.test/client.json": true,
+		"https://app.test":             false,
+		"https://app.test/":            false,
+		"http://app.test/client.json":  false,
+		"https://u:p@app.test/c":       false,
+		"https://app.test/a/../c":      false,
+		"https://app.test/c#fragment":  false,
+	} {
+		if isDocumentURL(id) != want {
+			t.Errorf("isDocumentURL(%s) is not %v", id, want)
+		}
+	}
+}
+
+// publisher serves metadata documents on loopback, and counts the requests.
+func publisher(t *testing.T) (*httptest.Server, *atomic.Int32) {
+	requests := new(atomic.Int32)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		id, more := "https://"+r.Host+r.URL.Path, ""
+		switch r.URL.Path {
+		case "/moved":
+			http.Redirect(w, r, "/good", http.StatusFound)
+			return
+		case "/impostor":
+			id = "https://" + r.Host + "/good"
+		case "/large":
+			more = `,"padding":"` + strings.Repeat("x", maxDocument) + `"`
+		case "/secret":
+			more = `,"token_endpoint_auth_method":"client_secret_post"`
+		}
+		_, _ = fmt.Fprintf(w, `{"client_id":%q,"client_name":"Editor","redirect_uris":[%q,"https://foreign.test/cb"]%s}`, id, returnTo, more)
+	}))
+	t.Cleanup(server.Close)
+	return server, requests
+}
+
+func documentsAt(server *httptest.Server, allowed func(netip.Addr) bool) *documents {
+	return newDocuments(allowed, server.Client().Transport.(*http.Transport).TLSClientConfig)
+}
+
+func TestDocumentOnAPrivateAddressIsNotFetched(t *testing.T) {
+	server, requests := publisher(t)
+	for _, base := range []string{server.URL, strings.Replace(server.URL, "127.0.0.1", "localhost", 1)} {
+		if _, err := documentsAt(server, isPublic).get(t.Context(), base+"/good"); !errors.Is(err, errPrivateAddress) || requests.Load() > 0 {
+			t.Errorf("%s: got %v after %d requests", base, err, requests.Load())
+		}
+	}
+}
+
+func TestBadDocumentsAreRefused(t *testing.T) {
+	server, _ := publisher(t)
+	d := documentsAt(server, netip.Addr.IsLoopback)
+	for path, want := range map[string]string{"/moved": "HTTP 302", "/impostor": "not its own URL", "/large": "larger than 16 KiB", "/secret": `"none"`} {
+		if _, err := d.get(t.Context(), server.URL+path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
+}
+
+func TestSignInWithADocument(t *testing.T) {
+	server, requests := publisher(t)
+	r, client := newRig(t, idptest.OIDC(t), Config{}), server.URL+"/good"
+	r.expectStop(r.Get(r.authorizeURL(client))) // while they are switched off
+	r.replicas[0].documents = documentsAt(server, netip.Addr.IsLoopback)
+	r.replicas[1].documents = r.replicas[0].documents
+
+	if page := r.Get(r.authorizeURL(client)); !strings.Contains(page.Body, "Described by <strong>"+server.Listener.Addr().String()) {
+		t.Errorf("the page does not name the publisher: %s", page.Body)
+	}
+	r.expectStop(r.Get(r.authorizeURL(client, "redirect_uri", "https://foreign.test/cb")))
+	token := r.signIn(client)
+	r.expect(r.refresh(server.URL+"/other", token), "invalid_grant")
+	r.expect(r.refresh(client, token), "")
+	if requests.Load() != 1 {
+		t.Errorf("the document was fetched %d times", requests.Load())
+	}
+}
