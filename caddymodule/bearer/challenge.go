@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/signin"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -17,29 +15,26 @@ import (
 // refuse answers as RFC 6750 says. The reason goes only to the log: it would
 // tell a stranger how the gateway is configured.
 func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, by *member, reason error) {
-	level := zap.InfoLevel
+	var kind refusalKind
 	switch {
 	case errors.Is(reason, errNoToken):
+		kind = noToken
 		g.demand(w.Header(), "", g.scopes, "")
 		writeRefusal(w, http.StatusUnauthorized, "unauthorized", "Sign in, and send the access token as a bearer token.")
 	case errors.Is(reason, ErrInsufficientScope):
+		kind = insufficientScope
 		g.demand(w.Header(), "insufficient_scope", by.Scopes, "")
 		writeRefusal(w, http.StatusForbidden, "insufficient_scope", "The token lacks a scope or role that this server requires.")
 	case errors.Is(reason, ErrUnavailable):
-		level = zap.ErrorLevel
+		kind = unavailable
 		w.Header().Set("Retry-After", "2")
 		writeRefusal(w, http.StatusServiceUnavailable, "temporarily_unavailable", "The token cannot be checked now. Try again.")
 	default:
+		kind = invalidToken
 		g.demand(w.Header(), "invalid_token", g.scopes, "")
 		writeRefusal(w, http.StatusUnauthorized, "invalid_token", "The token is not valid for this server, or it has expired.")
 	}
-	if entry := g.logger.Check(level, "request refused"); entry != nil {
-		fields := []zap.Field{zap.String("reason", reason.Error()), zap.String("remote", r.RemoteAddr)}
-		if by != nil {
-			fields = append(fields, zap.String("auth", by.Name))
-		}
-		entry.Write(fields...)
-	}
+	g.observe(r, by, kind, reason)
 }
 
 // writeRefusal takes plain ASCII, for which Go's quoting is JSON's.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
-	"go.uber.org/zap"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/signin"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
@@ -22,7 +21,7 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 type Gate struct {
 	members []member
 	open    openness
-	logger  *zap.Logger
+	observer
 
 	metadataURL string
 	// scopes are what a client without a token should ask for.
@@ -41,7 +40,7 @@ func NewGate(ctx caddy.Context, providers []Provider) (*Gate, error) {
 	if len(providers) == 0 {
 		return nil, errors.New("no auth is configured: add auth oidc, entra, xsuaa or ias, or auth none to serve this machine only")
 	}
-	g := &Gate{logger: ctx.Logger()}
+	g := &Gate{observer: newObserver(ctx)}
 	for _, provider := range providers {
 		m := member{provider, provider.Describe()}
 		if slices.Contains(g.Names(), m.Name) {

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -45,7 +43,7 @@ func (g *Gate) admitAnonymous(w http.ResponseWriter, r *http.Request) (*mcp.Call
 		return anonymous, true
 	}
 	if err := checkLocal(r); err != nil {
-		g.logger.Warn("request refused", zap.String("reason", err.Error()), zap.String("remote", r.RemoteAddr), zap.String("auth", "none"))
+		g.observe(r, &g.members[0], notLocal, err)
 		writeRefusal(w, http.StatusForbidden, "forbidden", "This server has no authentication, so it serves only direct requests from its own machine.")
 		return nil, false
 	}
