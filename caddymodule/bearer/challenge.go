@@ -34,7 +34,7 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, by *member, reason
 		g.demand(w.Header(), "invalid_token", g.scopes, "")
 		writeRefusal(w, http.StatusUnauthorized, "invalid_token", "The token is not valid for this server, or it has expired.")
 	}
-	g.observe(r, by, kind, reason)
+	g.record(r, by, kind, reason)
 }
 
 // writeRefusal takes plain ASCII, for which Go's quoting is JSON's.

@@ -21,7 +21,7 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 type Gate struct {
 	members []member
 	open    openness
-	observer
+	recorder
 
 	metadataURL string
 	// scopes are what a client without a token should ask for.
@@ -40,7 +40,7 @@ func NewGate(ctx caddy.Context, providers []Provider) (*Gate, error) {
 	if len(providers) == 0 {
 		return nil, errors.New("no auth is configured: add auth oidc, entra, xsuaa or ias, or auth none to serve this machine only")
 	}
-	g := &Gate{observer: newObserver(ctx)}
+	g := &Gate{recorder: newRecorder(ctx)}
 	for _, provider := range providers {
 		m := member{provider, provider.Describe()}
 		if slices.Contains(g.Names(), m.Name) {

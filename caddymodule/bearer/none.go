@@ -43,7 +43,7 @@ func (g *Gate) admitAnonymous(w http.ResponseWriter, r *http.Request) (*mcp.Call
 		return anonymous, true
 	}
 	if err := checkLocal(r); err != nil {
-		g.observe(r, &g.members[0], notLocal, err)
+		g.record(r, &g.members[0], notLocal, err)
 		writeRefusal(w, http.StatusForbidden, "forbidden", "This server has no authentication, so it serves only direct requests from its own machine.")
 		return nil, false
 	}

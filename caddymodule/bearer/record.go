@@ -21,14 +21,14 @@ const (
 	notLocal          refusalKind = "not_local"
 )
 
-// An observer logs and counts refusals.
-type observer struct {
+// A recorder logs and counts refusals.
+type recorder struct {
 	logger   *zap.Logger
 	failures *prometheus.CounterVec
 }
 
-func newObserver(ctx caddy.Context) observer {
-	return observer{
+func newRecorder(ctx caddy.Context) recorder {
+	return recorder{
 		logger: ctx.Logger(),
 		failures: metrics.Register(ctx.GetMetricsRegistry(), prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "caddy_mcp_auth_failures_total",
@@ -37,8 +37,8 @@ func newObserver(ctx caddy.Context) observer {
 	}
 }
 
-// observe takes a nil member if no provider was asked.
-func (o observer) observe(r *http.Request, by *member, kind refusalKind, reason error) {
+// record takes a nil member if no provider was asked.
+func (rec recorder) record(r *http.Request, by *member, kind refusalKind, reason error) {
 	name, level := "", zap.InfoLevel
 	if by != nil {
 		name = by.Name
@@ -46,6 +46,6 @@ func (o observer) observe(r *http.Request, by *member, kind refusalKind, reason 
 	if kind == unavailable {
 		level = zap.ErrorLevel
 	}
-	o.failures.WithLabelValues(name, string(kind)).Inc()
-	o.logger.Log(level, "request refused", zap.String("auth", name), zap.String("reason", reason.Error()), zap.String("remote", r.RemoteAddr))
+	rec.failures.WithLabelValues(name, string(kind)).Inc()
+	rec.logger.Log(level, "request refused", zap.String("auth", name), zap.String("reason", reason.Error()), zap.String("remote", r.RemoteAddr))
 }
