@@ -1,0 +1,125 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Filter is a checked condition on rows. The zero Filter admits every row.
+type Filter struct {
+	root node // nil admits every row
+	text string
+}
+
+// None returns the filter that admits no row.
+func None() Filter { return Filter{Bool(false), "false"} }
+
+// Filter parses and checks a filter. Empty text admits every row.
+func (c Context) Filter(text string) (Filter, error) {
+	if len(text) <= MaxLength && strings.TrimSpace(text) == "" {
+		return Filter{}, nil
+	}
+	tree, err := parseAll(parser{src: text}, (*parser).expression)
+	if err != nil {
+		return Filter{}, annotate(err, "filter: ", "")
+	}
+	f, err := (&checker{Context: c}).filter(tree)
+	return f, annotate(err, "filter: ", "")
+}
+
+func (c *checker) filter(tree node) (Filter, error) {
+	var err error
+	if c.Scope != nil {
+		if tree, err = c.condition(tree); err != nil || is(tree, Bool(true)) {
+			return Filter{}, err
+		}
+	}
+	text, err := write(tree, c.Version)
+	if err != nil {
+		return Filter{}, err
+	}
+	return Filter{tree, text}, nil
+}
+
+// String returns the value of $filter, not yet percent-encoded. It is empty if
+// f admits every row.
+func (f Filter) String() string { return f.text }
+
+// IsAll reports whether f admits every row.
+func (f Filter) IsAll() bool { return f.root == nil }
+
+// IsNone reports whether f is known to admit no row. There is then no need to
+// ask the service, which may not take `$filter=false`.
+func (f Filter) IsNone() bool { return is(f.root, Bool(false)) }
+
+// And admits the rows that both f and g admit.
+func (f Filter) And(g Filter) Filter {
+	switch {
+	case f.IsAll() || g.IsNone():
+		return g
+	case g.IsAll() || f.IsNone():
+		return f
+	}
+	return f.join(opAnd, g)
+}
+
+// Or admits the rows that f or g admits.
+func (f Filter) Or(g Filter) Filter {
+	switch {
+	case f.IsNone() || g.IsAll():
+		return g
+	case g.IsNone() || f.IsAll():
+		return f
+	}
+	return f.join(opOr, g)
+}
+
+func (f Filter) join(op operator, g Filter) Filter {
+	return Filter{join(op, f.root, g.root), f.term(op) + " " + string(op) + " " + g.term(op)}
+}
+
+func (f Filter) term(op operator) string {
+	if l, ok := f.root.(logical); ok && l.op != op {
+		return "(" + f.text + ")"
+	}
+	return f.text
+}
+
+// Uses reports whether f names the entity's own property or navigation.
+func (f Filter) Uses(name string) bool { return slices.Contains(f.Members(), name) }
+
+// Members lists the entity's own properties and navigations that f names.
+func (f Filter) Members() []string {
+	names := appendMembers(nil, f.root, false)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func appendMembers(names []string, n node, inLambda bool) []string {
+	var children []node
+	switch n := n.(type) {
+	case path:
+		if n[0] == "$it" {
+			return append(names, n[1])
+		}
+		if !inLambda {
+			return append(names, n[0])
+		}
+	case lambda:
+		return appendMembers(appendMembers(names, n.collection, inLambda), n.body, true)
+	case logical:
+		children = n.terms
+	case call:
+		children = n.args
+	case binary:
+		children = []node{n.left, n.right}
+	case unary:
+		children = []node{n.operand}
+	case membership:
+		children = []node{n.item}
+	}
+	for _, child := range children {
+		names = appendMembers(names, child, inLambda)
+	}
+	return names
+}
