@@ -54,10 +54,14 @@ func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (statu
 		return 0
 	}
 	m := &g.members[at]
-	switch {
-	case len(ch.Scopes) > 0 && (m.StepUp == nil || !signin.IsAPIScope(ch.Scopes[0])):
+	stepUp := len(ch.Scopes) > 0
+	if stepUp && (m.StepUp == nil || !signin.IsAPIScope(ch.Scopes[0])) {
 		return 0
-	case len(ch.Scopes) > 0:
+	}
+	if m.signin != nil {
+		m.signin.Challenged(c)
+	}
+	if stepUp {
 		g.demand(h, "insufficient_scope", m.scopesFor(c, ch.Scopes[0]), "")
 		return http.StatusForbidden
 	}
@@ -66,7 +70,7 @@ func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (statu
 		code = "insufficient_claims"
 	}
 	if m.signin != nil {
-		scopes = append(scopes, m.signin.Demand(c, ch.Claims))
+		scopes = append(scopes, signin.InteractionScope(ch.Claims))
 	}
 	g.demand(h, code, scopes, ch.Claims)
 	return http.StatusUnauthorized

@@ -68,6 +68,8 @@ func (e *Entra) Provision(ctx caddy.Context) error {
 	return e.advertise(e.Issuer, signin.Provider{
 		Scopes:  e.Scopes,
 		Qualify: func(scope string) string { return prefix + strings.TrimPrefix(scope, prefix) },
+		// Or a registration that is its own client cannot refresh (AADSTS90009).
+		RepeatScope: true,
 		Connect: func(ctx context.Context) (*signin.Connection, error) {
 			to, _, err := e.discoverConnection(ctx, cmp.Or(id, e.ClientID), password)
 			if err == nil {

@@ -51,8 +51,10 @@ type request struct {
 	Claims   string   `json:"l,omitempty"`
 	Interact bool     `json:"i,omitempty"`
 
-	// Verifier is the gateway's own PKCE secret, and Code the provider's code.
+	// After that, for the provider: the gateway's own PKCE secret, the scope to
+	// repeat, if any, and the code.
 	Verifier string `json:"v,omitempty"`
+	Scope    string `json:"e,omitempty"`
 	Code     string `json:"k,omitempty"`
 }
 
@@ -102,7 +104,7 @@ func (s *Server) readOptions(req *request, query url.Values) *refusal {
 	}
 	req.Scopes = slices.Clone(s.provider.Scopes)
 	for name := range strings.FieldsSeq(scope) {
-		if claims, ok := demandIn(name); ok {
+		if claims, ok := claimsIn(name); ok {
 			req.Interact, req.Claims = true, claims
 		} else if IsAPIScope(name) && !slices.Contains(req.Scopes, name) {
 			req.Scopes = append(req.Scopes, name)
@@ -165,6 +167,9 @@ func (s *Server) consent(w http.ResponseWriter, r *http.Request) problem {
 	setIfGiven(query, "resource", s.provider.Resource)
 	setIfGiven(query, "claims", req.Claims)
 	req.Scopes, req.Claims = nil, ""
+	if s.provider.RepeatScope {
+		req.Scope = query.Get("scope")
+	}
 	query.Set("state", s.seal(sealedState, stepTTL, req, browser))
 	redirect(w, withQuery(to.AuthorizeURL, query))
 	return ""
@@ -183,7 +188,8 @@ func (s *Server) callback(w http.ResponseWriter, r *http.Request) problem {
 		s.sendRefusal(w, &req, refused)
 		return ""
 	}
-	issued := request{Name: req.Name, RedirectURI: req.RedirectURI, Challenge: req.Challenge, Verifier: req.Verifier, Code: code}
+	issued := req
+	issued.Client, issued.State, issued.Code = "", "", code
 	s.sendBack(w, &req, url.Values{"code": {s.seal(sealedCode, codeTTL, issued, req.Client)}})
 	return ""
 }

@@ -2,16 +2,13 @@ package signin
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"math"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
@@ -20,9 +17,6 @@ const (
 	grantTTL = 30 * 24 * time.Hour
 	// reuseGrace lets a client repeat a refresh whose answer it lost.
 	reuseGrace = time.Minute
-
-	demandScope   = "interaction:"
-	demandTimeout = 2 * time.Second
 )
 
 // A grant is what a refresh token seals.
@@ -30,12 +24,11 @@ type grant struct {
 	ID string `json:"i"`
 	// Generation counts the refreshes so far.
 	Generation int `json:"g"`
-	// Caller is the digest of the user's id, and Began is when they signed in,
-	// in Unix milliseconds.
-	Caller string `json:"u"`
-	Began  int64  `json:"b"`
-	// Token is the provider's refresh token.
+	// Access is the digest of the access token that was issued along with it.
+	Access string `json:"a"`
+	// Token is the provider's refresh token, and Scope what to send with it.
 	Token string `json:"t"`
+	Scope string `json:"s,omitempty"`
 }
 
 // A rotation records a grant's newest generation: one record for each sign-in,
@@ -69,40 +62,6 @@ func (s *Server) rotate(ctx context.Context, g *grant) {
 	if s.load(ctx, g.key(), &newest) == nil && newest.Generation < g.Generation {
 		s.save(ctx, g.key(), rotation{g.Generation, time.Now()}, grantTTL)
 	}
-}
-
-// Demand notes that the provider wants to see the caller again, and returns a
-// scope for the challenge. MCP clients answer a 401 by refreshing, and know
-// nothing of claims challenges. So we refuse the refresh, and the scope carries
-// the claims through the client to the next authorization request.
-func (s *Server) Demand(caller *mcp.Caller, claims string) (scope string) {
-	ctx, cancel := context.WithTimeout(context.Background(), demandTimeout)
-	defer cancel()
-	s.save(ctx, demandKey(digest(caller.ID())), time.Now().UnixMilli(), stepTTL)
-	if len(claims) > maxClaims {
-		claims = ""
-	}
-	return demandScope + base64.RawURLEncoding.EncodeToString([]byte(claims))
-}
-
-func demandKey(caller string) string { return "signin/1/demand/" + caller }
-
-// demandIn returns the claims in a scope that Demand made.
-func demandIn(scope string) (claims string, ok bool) {
-	encoded, ok := strings.CutPrefix(scope, demandScope)
-	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
-	return string(decoded), ok && err == nil
-}
-
-func (s *Server) checkDemand(ctx context.Context, g *grant) *refusal {
-	var demanded int64
-	if err := s.load(ctx, demandKey(g.Caller), &demanded); err != nil {
-		return s.storeFailed(err)
-	}
-	if g.Began <= demanded {
-		return refuse("invalid_grant", "The identity provider wants the user to sign in again.")
-	}
-	return nil
 }
 
 // load leaves record as it is if there is none.

@@ -25,6 +25,8 @@ type Provider struct {
 	Resource string
 	// Qualify returns the provider's name for a scope, or "" to leave it out.
 	Qualify func(scope string) string
+	// RepeatScope names the scopes again in each token request.
+	RepeatScope bool
 	// Connect says how to reach the provider now.
 	Connect func(context.Context) (*Connection, error)
 	// Verify checks an access token, as the gateway will when it is presented.
@@ -67,7 +69,9 @@ func loggable(code, description string) zap.Field {
 
 // redeem presents a grant to the provider, and returns its tokens only if the
 // gateway will accept them.
-func (s *Server) redeem(ctx context.Context, form url.Values) (*tokens, *mcp.Caller, *refusal) {
+func (s *Server) redeem(ctx context.Context, form url.Values, scope string) (*tokens, *mcp.Caller, *refusal) {
+	setIfGiven(form, "scope", scope)
+	setIfGiven(form, "resource", s.provider.Resource)
 	status, answer, err := s.post(ctx, form)
 	if err != nil {
 		s.logger.Error("the provider's token endpoint failed", zap.Error(err))
@@ -95,15 +99,10 @@ func (s *Server) post(ctx context.Context, form url.Values) (int, *tokens, error
 	if err != nil {
 		return 0, nil, err
 	}
-	if s.provider.Resource != "" {
-		form.Set("resource", s.provider.Resource)
-	}
 	basic := to.Basic && to.ClientSecret != ""
 	if !basic {
 		form.Set("client_id", to.ClientID)
-		if to.ClientSecret != "" {
-			form.Set("client_secret", to.ClientSecret)
-		}
+		setIfGiven(form, "client_secret", to.ClientSecret)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.TokenURL, strings.NewReader(form.Encode()))
 	if err != nil {

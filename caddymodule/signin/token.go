@@ -76,13 +76,12 @@ func (s *Server) exchangeCode(ctx context.Context, client string, form url.Value
 		"code":          {req.Code},
 		"code_verifier": {req.Verifier},
 		"redirect_uri":  {s.CallbackURL()},
-	})
+	}, req.Scope)
 	if refused != nil {
 		return nil, refused
 	}
 	s.logger.Info("signed in", zap.String("tenant", caller.Tenant), zap.String("caller", caller.Subject), zap.String("client", req.Name))
-	g := grant{ID: rand.Text(), Caller: digest(caller.ID()), Began: time.Now().UnixMilli(), Token: tokens.Refresh}
-	return s.issue(client, caller, g), nil
+	return s.issue(client, caller, grant{ID: rand.Text(), Token: tokens.Refresh, Scope: req.Scope}), nil
 }
 
 func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
@@ -90,13 +89,13 @@ func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*
 	if !s.open(sealedGrant, form.Get("refresh_token"), &g, client) {
 		return nil, refuse("invalid_grant", "The refresh token has expired, or was not issued to this client.")
 	}
-	if refused := s.checkDemand(ctx, &g); refused != nil {
+	if refused := s.checkChallenged(ctx, &g); refused != nil {
 		return nil, refused
 	}
 	if refused := s.checkRotation(ctx, &g); refused != nil {
 		return nil, refused
 	}
-	tokens, caller, refused := s.redeem(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token}})
+	tokens, caller, refused := s.redeem(ctx, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token}}, g.Scope)
 	if refused != nil {
 		return nil, refused
 	}
@@ -113,6 +112,7 @@ func (s *Server) issue(client string, caller *mcp.Caller, g grant) *issued {
 		Scope:       strings.Join(caller.Scopes, " "),
 	}
 	if g.Token != "" {
+		g.Access = digest(caller.Token)
 		answer.RefreshToken = s.seal(sealedGrant, grantTTL, g, client)
 	}
 	return answer

@@ -126,25 +126,29 @@ func TestConfidentialClients(t *testing.T) {
 	}
 }
 
-func TestDemandForInteractionReachesTheProvider(t *testing.T) {
+func TestChallengedClientIsSentToSignIn(t *testing.T) {
 	provider := idptest.OIDC(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, provider, Config{})
 		client := r.newClient()
-		for claims, prompt := range map[string]string{`{"access_token":{"acrs":{"essential":true,"value":"c1"}}}`: "", "": "login"} {
-			token := r.signIn(client)
-			scope := r.replicas[0].Demand(&mcp.Caller{Issuer: "idp", Subject: "alice"}, claims)
-			r.expect(r.refresh(client, token), "invalid_grant")
+		elsewhere, tokens := r.signIn(client), r.exchange(client, r.approve(client).Get("code"))
+		r.replicas[0].Challenged(&mcp.Caller{Token: tokens.Field("access_token")})
+		r.expect(r.refresh(client, tokens.Field("refresh_token")), "invalid_grant")
+		r.expect(r.refresh(client, elsewhere), "")
 
-			time.Sleep(time.Second)
-			token = r.expect(r.exchange(client, r.approve(client, "scope", "read "+scope).Get("code")), "").Field("refresh_token")
-			all := provider.Requests()
-			if asked := all[len(all)-1]; asked.Get("claims") != claims || asked.Get("prompt") != prompt || asked.Get("scope") != "read" {
-				t.Errorf("the provider was asked %v, want the claims %q and the prompt %q", asked, claims, prompt)
-			}
-			r.expect(r.refresh(client, token), "")
-		}
+		time.Sleep(reactionTime) // a client that ignored the challenge stays signed in
+		r.expect(r.refresh(client, tokens.Field("refresh_token")), "")
 	})
+}
+
+func TestDemandForInteractionReachesTheProvider(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	for i, tt := range []struct{ claims, prompt string }{{`{"access_token":{"acrs":{"essential":true,"value":"c1"}}}`, ""}, {"", "login"}} {
+		r.approve(r.newClient(), "scope", "read "+InteractionScope(tt.claims))
+		if asked := r.provider.Requests()[i]; asked.Get("claims") != tt.claims || asked.Get("prompt") != tt.prompt || asked.Get("scope") != "read" {
+			t.Errorf("the provider was asked %v, want %+v", asked, tt)
+		}
+	}
 }
 
 type brokenStore struct{ store.Store }

@@ -25,11 +25,13 @@ const (
 func (p *Provider) EntraIssuer() string { return p.URL + "/" + EntraTenant + "/v2.0" }
 
 // Entra starts a tenant that issues v2 tokens. It publishes no PKCE methods,
-// and refuses bare scopes and a resource that is not the scopes' application.
+// and refuses bare scopes, a resource that is not the scopes' application, and a
+// refresh without scopes.
 func Entra(t testing.TB) *Provider {
 	t.Helper()
 	const tenant, uri = "/" + EntraTenant, "api://" + EntraAPI
 	p := newProvider(t, EntraAPI, tenant+"/oauth2/v2.0/authorize", tenant+"/oauth2/v2.0/token")
+	p.needsScope = true
 	p.check = func(scopes []string, resource string) (string, string) {
 		switch {
 		case len(scopes) == 0:

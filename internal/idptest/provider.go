@@ -34,6 +34,8 @@ type Provider struct {
 	check func(scopes []string, resource string) (code, description string)
 	// alwaysOffline issues refresh tokens without the offline_access scope.
 	alwaysOffline bool
+	// needsScope refuses a refresh that does not name the scopes again.
+	needsScope bool
 	// rawState echoes the state without encoding it.
 	rawState bool
 
@@ -112,6 +114,10 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	scopes := strings.Fields(asked.Get("scope"))
+	if p.needsScope && !isCode && r.PostFormValue("scope") != asked.Get("scope") {
+		refuse(w, http.StatusBadRequest, "invalid_request", "AADSTS90009: the application is requesting a token for itself")
+		return
+	}
 	if code, description := p.check(scopes, r.PostFormValue("resource")); code != "" {
 		refuse(w, http.StatusBadRequest, code, description)
 		return

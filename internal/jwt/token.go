@@ -136,8 +136,8 @@ func (c Claims) Time(name string) (time.Time, bool) {
 // clockSkew is how far the issuer's clock may be ahead of ours.
 const clockSkew = time.Minute
 
-// Lifetime checks exp, which is required, and nbf. It returns the moment from
-// which the token is refused, which is grace after exp.
+// Lifetime checks nbf and exp, which is required, and returns exp. The token is
+// accepted for grace beyond that.
 func (c Claims) Lifetime(grace time.Duration) (time.Time, error) {
 	now := time.Now()
 	expires, ok := c.Time("exp")
@@ -150,5 +150,5 @@ func (c Claims) Lifetime(grace time.Duration) (time.Time, error) {
 	if start, ok := c.Time("nbf"); c.Has("nbf") && (!ok || start.After(now.Add(clockSkew))) {
 		return time.Time{}, errors.New("the token is not valid yet; check this machine's clock")
 	}
-	return expires.Add(grace), nil
+	return expires, nil
 }
