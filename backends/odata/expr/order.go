@@ -37,11 +37,11 @@ func (p *parser) order() ([]orderTerm, error) {
 func (c *checker) order(terms []orderTerm) (Order, error) {
 	for i, term := range terms {
 		t, err := typed{node: term.tree}, error(nil)
-		switch {
-		case isConstant(term.tree):
-			err = invalid("%s is a constant; name a property, without quotes", describe(term.tree))
-		case c.Scope != nil:
+		if c.Scope != nil {
 			t, err = c.scalar(term.tree)
+		}
+		if _, folded := t.node.(Value); folded || isConstant(term.tree) {
+			err = invalid("%s is a constant; name a property, without quotes", describe(term.tree))
 		}
 		if err != nil {
 			return Order{}, err
