@@ -18,7 +18,7 @@ import (
 // Check reports the first way in which a value of a request breaks s. Beyond
 // JSON Schema, it refuses read-only members and those that no part of s
 // declares. name is what the error calls the value. hidden, if not nil, tells
-// the paths below it that do not exist for this caller.
+// the paths below it that an error must not name.
 //
 // kin-openapi checks each scalar. Objects, arrays and variants are walked here,
 // since only the walk knows which members the matching variants declare.
@@ -254,9 +254,6 @@ func (v *visit) object(s *Schema) error {
 	n := 0
 	for key, member := range v.ForEach {
 		n++
-		if v.hides(key.Str) {
-			return v.unknown(key.Str, v.applied)
-		}
 		at := v.at.member(key.Str)
 		if err := v.value(s.names, key, at); err != nil {
 			return err

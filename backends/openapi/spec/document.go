@@ -66,17 +66,20 @@ func Open(path string) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc, err := parse(text, filepath.Dir(path), filepath.Base(path))
+	doc, err := Parse(text, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return doc, nil
 }
 
-// Parse reads JSON or YAML text whose references stay within it.
-func Parse(text []byte) (*Document, error) { return parse(text, "", "") }
-
-func parse(text []byte, folder, file string) (*Document, error) {
+// Parse reads the JSON or YAML text of the file at path. If path is empty, its
+// references must stay within it.
+func Parse(text []byte, path string) (*Document, error) {
+	var folder, file string
+	if path != "" {
+		folder, file = filepath.Dir(path), filepath.Base(path)
+	}
 	value, err := parseText(text)
 	if err != nil {
 		return nil, err

@@ -96,8 +96,12 @@ func (f *Schema) narrow(part *Schema) {
 	if r.Example == nil {
 		r.Example = p.Example
 	}
-	if len(p.Enum) > 0 && (len(r.Enum) == 0 || len(p.Enum) < len(r.Enum)) {
+	if len(r.Enum) == 0 {
 		r.Enum = p.Enum
+	} else if len(p.Enum) > 0 {
+		r.Enum = slices.DeleteFunc(slices.Clone(r.Enum), func(v any) bool {
+			return !slices.ContainsFunc(p.Enum, func(w any) bool { return Text(v) == Text(w) })
+		})
 	}
 	if p.Min != nil && (r.Min == nil || *p.Min > *r.Min) {
 		r.Min, r.ExclusiveMin = p.Min, p.ExclusiveMin

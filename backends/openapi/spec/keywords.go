@@ -15,6 +15,11 @@ type schemaKey struct {
 	base bool
 }
 
+// ParseSchema reads a schema, given as JSON, that has no references.
+func ParseSchema(text []byte) *Schema {
+	return (&Document{}).schema(node{Result: gjson.ParseBytes(text)})
+}
+
 func (d *Document) schema(n node) *Schema { return d.subschema(n, false) }
 
 func (d *Document) subschema(n node, base bool) *Schema {
