@@ -50,9 +50,9 @@
 - name: DeployIntegrationDesigntimeArtifact
   category: integration-content
   description: Deploys or redeploys an integration flow. The Version "active" is the current one
-  action: true
   operations:
-    - route: DeployIntegrationDesigntimeArtifact?Id={Id}&Version={Version}
+    - name: action
+      route: DeployIntegrationDesigntimeArtifact?Id={Id}&Version={Version}
       shows: IntegrationDesigntimeArtifacts(Id={Id},Version={Version})
       hint: &deployed Returns a task id. Follow it with BuildAndDeployStatus_get, then check IntegrationRuntimeArtifacts_get.
 
@@ -64,8 +64,7 @@
   operations:
     - {name: list, options: &all [$filter, $select, $orderby, $top, $skip, $inlinecount]}
     - {name: get}
-    - name: download
-      navigation: ErrorInformation
+    - name: errorText
       route: IntegrationRuntimeArtifacts({Id})/ErrorInformation/$value
       options: []
       hint: Says why a deployment ended in ERROR.
@@ -84,9 +83,9 @@
 - name: DeployValueMappingDesigntimeArtifact
   category: integration-content
   description: Deploys a value mapping
-  action: true
   operations:
-    - route: DeployValueMappingDesigntimeArtifact?Id={Id}&Version={Version}
+    - name: action
+      route: DeployValueMappingDesigntimeArtifact?Id={Id}&Version={Version}
       shows: ValueMappingDesigntimeArtifacts(Id={Id},Version={Version})
       hint: *deployed
 
@@ -104,9 +103,9 @@
 - name: DeployMessageMappingDesigntimeArtifact
   category: integration-content
   description: Deploys a message mapping
-  action: true
   operations:
-    - route: DeployMessageMappingDesigntimeArtifact?Id={Id}&Version={Version}
+    - name: action
+      route: DeployMessageMappingDesigntimeArtifact?Id={Id}&Version={Version}
       shows: MessageMappingDesigntimeArtifacts(Id={Id},Version={Version})
       hint: *deployed
 
@@ -127,9 +126,9 @@
 - name: DeployScriptCollectionDesigntimeArtifact
   category: integration-content
   description: Deploys a script collection
-  action: true
   operations:
-    - route: DeployScriptCollectionDesigntimeArtifact?Id={Id}&Version={Version}
+    - name: action
+      route: DeployScriptCollectionDesigntimeArtifact?Id={Id}&Version={Version}
       shows: ScriptCollectionDesigntimeArtifacts(Id={Id},Version={Version})
       hint: *deployed
 
@@ -160,15 +159,14 @@
       options: *all
       hint: Times are UTC, as in "Status eq 'FAILED' and LogEnd ge datetime'2026-01-31T00:00:00'". Order by "LogEnd desc" for the latest.
     - {name: get}
-    - name: download
-      navigation: ErrorInformation
+    - name: errorText
       route: MessageProcessingLogs({MessageGuid})/ErrorInformation/$value
       options: []
       hint: Returns the error text of a failed message.
     - name: list
       navigation: ErrorInformations
       route: MessageProcessingLogs({MessageGuid})/ErrorInformation
-      hint: Names the step that failed. MessageProcessingLogs_ErrorInformation_download has the text.
+      hint: Names the step that failed. MessageProcessingLogs_errorText has the text.
     - {name: list, navigation: Attachments, hint: MessageProcessingLogAttachments_download has their content.}
     - name: list
       navigation: MessageProcessingLogAttachments

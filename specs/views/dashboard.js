@@ -44,8 +44,8 @@ const figures = (...list) =>
 // columnChart stacks, for each column {label, values}, one value for each series {label, tone}.
 function columnChart(title, series, columns) {
   const highest = Math.max(1, ...columns.map(({ values }) => values.reduce((sum, v) => sum + Math.max(v, 0), 0)));
-  const magnitude = 10 ** Math.floor(Math.log10(Math.max(1, highest / 4)));
-  const step = magnitude * [1, 2, 5, 10].find((factor) => magnitude * factor * 4 >= highest);
+  const magnitude = 10 ** Math.floor(Math.log10(Math.max(1, highest / 5)));
+  const step = magnitude * [1, 2, 5, 10].find((factor) => magnitude * factor * 5 >= highest);
   const steps = Math.ceil(highest / step);
   const percent = (value) => `${(100 * value) / (steps * step)}%`;
   const labelEvery = Math.ceil(columns.length / 8);
@@ -59,6 +59,34 @@ function columnChart(title, series, columns) {
         el("div", { class: "column", title: describe(column) },
           column.values.map((value, i) => value > 0 && el("i", { class: series[i].tone, style: `height:${percent(value)}` })),
           (columns.length - 1 - at) % labelEvery === 0 && el("span", null, column.label))))));
+}
+
+const HOUR = 3_600_000, DAY = 24 * HOUR, WEEK = 7 * DAY;
+const MONDAY = 4 * DAY; // the first one of 1970
+const DAY_LABEL = { month: "short", day: "numeric" };
+const evenly = (name, width, label) => ({ name, label, slot: (date) => Math.floor((date - MONDAY) / width), start: (slot) => slot * width + MONDAY });
+const PERIODS = {
+  hour: evenly("hour", HOUR, { hour: "2-digit", minute: "2-digit" }),
+  day: evenly("day", DAY, DAY_LABEL),
+  week: evenly("week", WEEK, DAY_LABEL),
+  month: {
+    name: "month", label: { month: "short", year: "numeric" },
+    slot: (date) => (date.getUTCFullYear() - 1970) * 12 + date.getUTCMonth(), start: (slot) => Date.UTC(1970, slot),
+  },
+};
+
+// overTime sorts items into the finest of periods that needs at most 31 columns,
+// or else the last. valuesOf gives a column's values from its items.
+function overTime(items, timeOf, periods, valuesOf) {
+  const dated = items.filter(timeOf);
+  const range = (period) => {
+    const slots = dated.map((item) => period.slot(timeOf(item))), first = Math.min(...slots);
+    return { first, length: Math.max(...slots) - first + 1 };
+  };
+  const period = periods.find((candidate) => range(candidate).length <= 31) ?? periods.at(-1);
+  const { first, length } = range(period), slots = groupBy(dated, (item) => period.slot(timeOf(item)));
+  const column = (slot) => ({ label: utc(new Date(period.start(slot)), period.label), values: valuesOf(slots.get(slot) ?? []) });
+  return { unit: period.name, columns: Array.from({ length }, (_, i) => column(first + i)) };
 }
 
 // ranking shows the five largest entries {label, value, text}. A click narrows the list to one.

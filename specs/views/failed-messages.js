@@ -1,5 +1,3 @@
-const HOUR = 3_600_000, DAY = 24 * HOUR;
-
 const moment = (date) => utc(date, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 const lasted = (ms) => (ms < 1000 ? `${ms} ms` : ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000)} min`);
 
@@ -15,26 +13,13 @@ function messageOf(row) {
   };
 }
 
-// overTime counts messages, which are not empty, in slots of one width.
-function overTime(messages, width) {
-  const slots = groupBy(messages, ({ ended }) => Math.floor(ended / width));
-  const first = Math.min(...slots.keys());
-  const format = width === HOUR ? { hour: "2-digit", minute: "2-digit" } : { month: "short", day: "numeric" };
-  return Array.from({ length: Math.max(...slots.keys()) - first + 1 }, (_, i) => ({
-    label: utc(new Date((first + i) * width), format),
-    values: [slots.get(first + i)?.length ?? 0],
-  }));
-}
-
 start(({ params, data }) => {
   const top = heading("Failed messages", `Cloud Integration, today and the ${counted(params.days, "day")} before. Times are UTC.`);
   const messages = data.messages.items.map(messageOf).filter(({ ended }) => ended);
   if (!messages.length) return draw(top, el("p", { class: "card empty" }, "No message failed in this period."));
 
   const flows = [...groupBy(messages, ({ flow }) => flow)];
-  const width = messages[0].ended - messages.at(-1).ended <= 2 * DAY ? HOUR : DAY;
-  const unit = width === HOUR ? "hour" : "day";
-  const columns = overTime(messages, width);
+  const { unit, columns } = overTime(messages, ({ ended }) => ended, [PERIODS.hour, PERIODS.day, PERIODS.week], (some) => [some.length]);
   const worst = columns.reduce((a, b) => (b.values[0] > a.values[0] ? b : a));
   const list = table("message", [
     { label: "Failed at", value: (m) => m.ended, text: (m) => moment(m.ended), sorted: "descending" },

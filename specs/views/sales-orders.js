@@ -14,7 +14,6 @@ function thousandths(amount) {
 const netOf = (orders) => orders.reduce((sum, { net }) => sum + (net ?? 0n), 0n);
 const money = (net, digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits && 3 }).format(`${net}e-3`);
 const day = (date) => utc(date, { dateStyle: "medium" });
-const monthOf = (date) => date.getUTCFullYear() * 12 + date.getUTCMonth();
 
 const orderOf = (row) => ({
   id: row.SalesOrder,
@@ -26,15 +25,6 @@ const orderOf = (row) => ({
   net: thousandths(row.TotalNetAmount),
   status: row.DeliveryBlockReason && row.OverallSDProcessStatus !== "C" ? BLOCKED : STATUSES.get(row.OverallSDProcessStatus) ?? OTHER,
 });
-
-function byMonth(orders, series) {
-  const months = groupBy(orders.filter(({ created }) => created), ({ created }) => monthOf(created));
-  const first = Math.min(...months.keys());
-  return Array.from({ length: Math.max(...months.keys()) - first + 1 }, (_, i) => ({
-    label: utc(new Date(Date.UTC(1970, first + i - 1970 * 12)), { month: "short", year: "numeric" }),
-    values: series.map((status) => Number(netOf((months.get(first + i) ?? []).filter((order) => order.status === status))) / 1000),
-  }));
-}
 
 start(({ data: { orders: { items, total, truncated } } }) => {
   const all = items.map(orderOf), since = all.at(-1)?.created;
@@ -50,6 +40,8 @@ start(({ data: { orders: { items, total, truncated } } }) => {
     const blocked = orders.filter(({ status }) => status === BLOCKED);
     const customers = [...groupBy(orders, ({ customer }) => customer)];
     const series = [...STATUSES.values(), BLOCKED, OTHER].filter((s) => orders.some(({ status }) => status === s));
+    const { unit, columns } = overTime(orders, ({ created }) => created, [PERIODS.day, PERIODS.week, PERIODS.month],
+      (some) => series.map((s) => Number(netOf(some.filter(({ status }) => status === s))) / 1000));
     const list = table("order", [
       { label: "Order", value: (o) => o.id, class: "strong" },
       { label: "Customer", value: (o) => o.customer },
@@ -68,7 +60,7 @@ start(({ data: { orders: { items, total, truncated } } }) => {
         { label: "Blocked for delivery", value: amount(blocked), note: counted(blocked.length, "order"), tone: blocked.length ? "red" : null },
         { label: "Customers", value: whole(customers.length), note: `ordering in ${currency}` }),
       el("section", { class: "charts" },
-        columnChart(`Net value by month, ${currency}`, series, byMonth(orders, series)),
+        columnChart(`Net value by ${unit}, ${currency}`, series, columns),
         ranking("Largest customers", "blue", customers.map(([label, its]) => ({ label, value: Number(netOf(its)), text: amount(its) })), list)),
       list.node);
   }
