@@ -27,9 +27,9 @@ const (
 	// maxQueueing is how long such a request waits for room.
 	maxQueueing = 5 * time.Second
 	// A client gets slowClient, and a second more for each slowestRate bytes, to
-	// send a request or take an answer.
+	// send its request.
 	slowClient  = 30 * time.Second
-	slowestRate = 256 << 10
+	slowestRate = 64 << 10
 )
 
 var (
@@ -52,14 +52,26 @@ func (b *body) release() {
 	}
 }
 
-// transferDeadline returns when a client must have moved size bytes.
-func transferDeadline(size int64) time.Time {
-	return time.Now().Add(slowClient + time.Duration(size/slowestRate)*time.Second)
+// A pacedReader fails once a client has fallen behind the slowest rate. Caddy
+// ends a transfer that stalls, but one that trickles would hold its share of
+// maxInFlight for ever.
+type pacedReader struct {
+	io.Reader
+	deadline time.Time
+}
+
+func (r *pacedReader) Read(p []byte) (int, error) {
+	if time.Now().After(r.deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	n, err := r.Reader.Read(p)
+	r.deadline = r.deadline.Add(time.Duration(n) * time.Second / slowestRate)
+	return n, err
 }
 
 // readBody reads a request within the limits, or refuses it.
 func readBody(w http.ResponseWriter, r *http.Request) (b body, ok bool) {
-	err := b.read(http.NewResponseController(w), r)
+	err := b.read(r)
 	switch {
 	case err == nil:
 		return b, true
@@ -77,31 +89,24 @@ func readBody(w http.ResponseWriter, r *http.Request) (b body, ok bool) {
 	return body{}, false
 }
 
-func (b *body) read(conn *http.ResponseController, r *http.Request) (err error) {
-	size, rest := r.ContentLength, io.Reader(r.Body)
-	if size > MaxRequestSize {
+func (b *body) read(r *http.Request) (err error) {
+	if r.ContentLength > MaxRequestSize {
 		return bufpool.ErrTooLarge
 	}
-	// A writer without deadlines, as in tests, is no reason to refuse.
-	_ = conn.SetReadDeadline(transferDeadline(0))
-	if size <= smallRequest {
-		if b.Buffer, err = bufpool.Read(io.LimitReader(rest, smallRequest+1), size, smallRequest+1); err != nil {
+	paced := &pacedReader{r.Body, time.Now().Add(slowClient)}
+	if r.ContentLength <= smallRequest {
+		b.Buffer, err = bufpool.Read(io.LimitReader(paced, smallRequest+1), r.ContentLength, smallRequest+1)
+		if err != nil || len(b.B) <= smallRequest {
 			return err
 		}
 	}
-	if size > smallRequest || len(b.B) > smallRequest {
-		if err := b.readLarge(conn, r); err != nil {
-			return err
-		}
-	}
-	_ = conn.SetReadDeadline(time.Time{}) // or it would cancel a slow call
-	return nil
+	return b.readLarge(r, paced)
 }
 
 // readLarge reads the rest of a large request, once there is room for it. One
 // of unknown length must count as the largest.
-func (b *body) readLarge(conn *http.ResponseController, r *http.Request) (err error) {
-	weight, rest := r.ContentLength, io.Reader(r.Body)
+func (b *body) readLarge(r *http.Request, rest io.Reader) (err error) {
+	weight := r.ContentLength
 	if start := b.Buffer; start != nil {
 		defer start.Release()
 		b.Buffer, weight, rest = nil, MaxRequestSize, io.MultiReader(bytes.NewReader(start.B), rest)
@@ -112,7 +117,6 @@ func (b *body) readLarge(conn *http.ResponseController, r *http.Request) (err er
 		return errBusy
 	}
 	b.reserved = weight
-	_ = conn.SetReadDeadline(transferDeadline(weight))
 	if b.Buffer, err = bufpool.Read(rest, r.ContentLength, MaxRequestSize); err != nil {
 		return err
 	}

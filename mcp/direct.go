@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -190,13 +189,6 @@ func (r *response) event(data []byte) {
 	r.write(slices.Concat([]byte("event: message\ndata: "), data, []byte("\n\n")))
 }
 
-// write sends bytes to the client. An answer that the socket cannot simply take
-// holds its buffers until the client reads it, so that time is limited.
 func (r *response) write(out []byte) {
-	if len(out) > smallRequest {
-		conn := http.NewResponseController(r.w)
-		_ = conn.SetWriteDeadline(transferDeadline(int64(len(out))))
-		defer func() { _ = conn.SetWriteDeadline(time.Time{}) }()
-	}
 	_, _ = r.w.Write(out) // a client that has gone cannot be told
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
 // Unknown returns the error for the option at d's token.
@@ -95,4 +96,20 @@ func Module(d *caddyfile.Dispenser, namespace, inlineKey string) (json.RawMessag
 		return nil, err
 	}
 	return caddyconfig.JSONModuleObject(module, inlineKey, name, nil), nil
+}
+
+// Limits appends the option's arguments, each such as 10/m, to limits.
+func Limits(d *caddyfile.Dispenser, limits *[]store.Limit) error {
+	var texts []string
+	if err := List(d, d.Val()+" N/WINDOW…", &texts); err != nil {
+		return err
+	}
+	for _, text := range texts {
+		var limit store.Limit
+		if err := limit.UnmarshalText([]byte(text)); err != nil {
+			return d.WrapErr(err)
+		}
+		*limits = append(*limits, limit)
+	}
+	return nil
 }

@@ -4,11 +4,12 @@ package mcptest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -19,11 +20,10 @@ import (
 
 // A Gateway is an engine and the caller that uses it.
 type Gateway struct {
-	*mcp.Engine
+	Calls
+	Engine *mcp.Engine
 	// Audit holds the audit lines.
 	Audit  *observer.ObservedLogs
-	t      testing.TB
-	caller *mcp.Caller
 }
 
 // New starts an engine whose caller has no token. It fills in a store, a
@@ -49,7 +49,7 @@ func Try(t testing.TB, opts mcp.Options) (*Gateway, error) {
 		return nil, err
 	}
 	t.Cleanup(engine.Close)
-	return &Gateway{Engine: engine, Audit: lines, t: t, caller: &mcp.Caller{}}, nil
+	return (&Gateway{Calls: Calls{T: t}, Engine: engine, Audit: lines}).As(&mcp.Caller{}), nil
 }
 
 // Sealer returns a sealer with a fixed key.
@@ -69,76 +69,27 @@ func User(subject string, claims map[string]any) *mcp.Caller {
 // As returns the same gateway for another caller.
 func (g *Gateway) As(caller *mcp.Caller) *Gateway {
 	other := *g
-	other.caller = caller
+	other.Do = func(tool, args string) (gjson.Result, error) {
+		result, _, err := g.Engine.Call(context.Background(), caller, tool, mcp.Args(args))
+		if err == nil && !gjson.ValidBytes(result) {
+			err = fmt.Errorf("the result is not JSON: %s", result)
+		}
+		return gjson.ParseBytes(result), err
+	}
 	return &other
 }
+
+// Operations returns every operation of the engine.
+func (g *Gateway) Operations() []mcp.OperationInfo { return g.Engine.Operations() }
+
+// Tools returns the engine's listed tools.
+func (g *Gateway) Tools() []*sdk.Tool { return g.Engine.Tools() }
 
 // In returns the same gateway for a subtest.
 func (g *Gateway) In(t testing.TB) *Gateway {
 	other := *g
-	other.t = t
+	other.T = t
 	return &other
-}
-
-// Call returns a tool's structured result, whether it is an envelope or an error.
-func (g *Gateway) Call(tool, args string) gjson.Result {
-	g.t.Helper()
-	result, _, err := g.Engine.Call(g.t.Context(), g.caller, tool, mcp.Args(args))
-	if err != nil {
-		g.t.Fatal(err)
-	}
-	if !gjson.ValidBytes(result) {
-		g.t.Fatalf("%s %s: the result is not JSON: %s", tool, args, result)
-	}
-	return gjson.ParseBytes(result)
-}
-
-// OK returns the envelope of a call that must succeed.
-func (g *Gateway) OK(tool, args string) gjson.Result {
-	g.t.Helper()
-	result := g.Call(tool, args)
-	if result.Get("error.correlation_id").Exists() {
-		g.t.Fatalf("%s %s failed: %s", tool, args, result.Raw)
-	}
-	return result
-}
-
-// Fail returns the error of a call that must fail with code, and with a message
-// that contains each of words.
-func (g *Gateway) Fail(tool, args string, code mcp.Code, words ...string) gjson.Result {
-	g.t.Helper()
-	result := g.Call(tool, args)
-	if got := result.Get("error.code").Str; got != string(code) {
-		g.t.Fatalf("%s %s: got %s, want the error %s", tool, args, result.Raw, code)
-	}
-	for _, word := range words {
-		if message := result.Get("error.message").Str; !strings.Contains(message, word) {
-			g.t.Errorf("%s %s: the message %q lacks %q", tool, args, message, word)
-		}
-	}
-	return result.Get("error")
-}
-
-// Pages follows a call's cursors to the end and returns the data of each page.
-func (g *Gateway) Pages(tool, args string) (pages []gjson.Result) {
-	g.t.Helper()
-	for next := args; ; {
-		result := g.OK(tool, next)
-		pages = append(pages, result.Get("data"))
-		if !result.Get("pagination.has_more").Bool() {
-			return pages
-		}
-		next = With(args, "cursor", result.Get("pagination.next_cursor").Str)
-	}
-}
-
-// With returns args with a string set at a path such as "arguments.cursor".
-func With(args, path, value string) string {
-	out, err := sjson.Set(args, path, value)
-	if err != nil {
-		panic(err)
-	}
-	return out
 }
 
 // Backend returns a backend that always makes the same offer.

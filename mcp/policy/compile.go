@@ -106,6 +106,9 @@ func (c *compiler) read(role *Role) error {
 
 var verbs = map[string]Access{"create": Create, "update": Update, "delete": Delete}
 
+// IsVerb reports whether a write grant can be narrowed to word.
+func IsVerb(word string) bool { return verbs[word] != Read }
+
 func (c *compiler) write(role *Role) error {
 	for _, g := range role.Write {
 		if g.Backend != c.api {
@@ -116,7 +119,7 @@ func (c *compiler) write(role *Role) error {
 			access = Read
 		}
 		for _, verb := range g.Verbs {
-			if verbs[verb] == Read {
+			if !IsVerb(verb) {
 				return fmt.Errorf("write: unknown verb %q; use create, update or delete", verb)
 			}
 			access |= verbs[verb]

@@ -18,6 +18,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -40,20 +41,62 @@ var (
 
 var encoding = base64.RawURLEncoding.Strict()
 
+// overlap is how long tokens still open after their secret was replaced.
+const overlap = time.Hour
+
 // A Sealer seals and opens tokens.
-type Sealer struct{ aead cipher.AEAD }
+type Sealer struct {
+	secret func() string
+	keys   atomic.Pointer[keys]
+}
+
+type keys struct {
+	secret  string
+	current cipher.AEAD
+	// previous opens tokens until retired.
+	previous cipher.AEAD
+	retired  time.Time
+}
 
 // New returns a Sealer whose key is derived from secret.
 func New(secret []byte) (*Sealer, error) {
-	if len(secret) < MinSecret {
-		return nil, fmt.Errorf("a secret needs at least %d characters; make one with `openssl rand -base64 32`", MinSecret)
-	}
-	key, err := hkdf.Key(sha256.New, secret, nil, "caddy-sap-mcp seal", chacha20poly1305.KeySize)
+	fixed := string(secret)
+	return Rotating(func() string { return fixed })
+}
+
+// Rotating returns a Sealer that follows a secret as it changes. A new secret
+// that is too short is ignored.
+func Rotating(secret func() string) (*Sealer, error) {
+	first := secret()
+	aead, err := derive(first)
 	if err != nil {
 		return nil, err
 	}
-	aead, err := chacha20poly1305.NewX(key)
-	return &Sealer{aead}, err
+	s := &Sealer{secret: secret}
+	s.keys.Store(&keys{secret: first, current: aead})
+	return s, nil
+}
+
+func derive(secret string) (cipher.AEAD, error) {
+	if len(secret) < MinSecret {
+		return nil, fmt.Errorf("a secret needs at least %d characters; make one with `openssl rand -base64 32`", MinSecret)
+	}
+	key, err := hkdf.Key(sha256.New, []byte(secret), nil, "caddy-sap-mcp seal", chacha20poly1305.KeySize)
+	if err != nil {
+		return nil, err
+	}
+	return chacha20poly1305.NewX(key)
+}
+
+func (s *Sealer) latest() *keys {
+	k := s.keys.Load()
+	if secret := s.secret(); secret != k.secret {
+		if aead, err := derive(secret); err == nil {
+			s.keys.CompareAndSwap(k, &keys{secret: secret, current: aead, previous: k.current, retired: time.Now().Add(overlap)})
+			return s.keys.Load()
+		}
+	}
+	return k
 }
 
 // Size returns the length of a token with a payload of n bytes.
@@ -66,7 +109,7 @@ func (s *Sealer) Seal(purpose string, ttl time.Duration, payload []byte, boundTo
 	binary.BigEndian.PutUint64(nonce[:], version<<56|uint64(time.Now().Add(ttl).Unix())<<16)
 	_, _ = rand.Read(nonce[1+expirySize : headerSize]) // documented never to fail
 	token := append(make([]byte, 0, headerSize+len(payload)+chacha20poly1305.Overhead), nonce[:headerSize]...)
-	return encoding.EncodeToString(s.aead.Seal(token, nonce[:], payload, binding(purpose, boundTo)))
+	return encoding.EncodeToString(s.latest().current.Seal(token, nonce[:], payload, binding(purpose, boundTo)))
 }
 
 // Open returns a token's payload. With ErrExpired it still returns the
@@ -79,7 +122,11 @@ func (s *Sealer) Open(purpose, token string, boundTo ...string) ([]byte, error) 
 	}
 	var nonce [chacha20poly1305.NonceSizeX]byte
 	copy(nonce[:], raw[:headerSize])
-	payload, err := s.aead.Open([]byte{}, nonce[:], raw[headerSize:], binding(purpose, boundTo))
+	k, bound := s.latest(), binding(purpose, boundTo)
+	payload, err := k.current.Open([]byte{}, nonce[:], raw[headerSize:], bound)
+	if err != nil && time.Now().Before(k.retired) {
+		payload, err = k.previous.Open([]byte{}, nonce[:], raw[headerSize:], bound)
+	}
 	if err != nil {
 		return nil, ErrInvalid
 	}

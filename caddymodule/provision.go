@@ -1,0 +1,211 @@
+package caddymodule
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/bearer"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/binding"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
+)
+
+const (
+	defaultPath       = "/mcp"
+	defaultHealthPath = "/health"
+	modulePath        = "github.com/caddy-sap-mcp/caddy-sap-mcp"
+)
+
+// Use says what a handler is provisioned for. A command puts one in the context
+// under [UseKey]; the zero Use serves HTTP.
+type Use struct {
+	// Local leaves out all that only HTTP needs, auth above all.
+	Local bool
+	// StartWait is how long to wait for a slow backend.
+	StartWait time.Duration
+}
+
+// UseKey is the context key of the [Use].
+type UseKey struct{}
+
+// Provision sets up the handler and loads its backends.
+func (h *Handler) Provision(ctx caddy.Context) error {
+	use, _ := ctx.Value(UseKey{}).(Use)
+	h.Path, h.HealthPath = cmp.Or(h.Path, defaultPath), cmp.Or(h.HealthPath, defaultHealthPath)
+	if !strings.HasPrefix(h.Path, "/") || h.HealthPath != "off" && !strings.HasPrefix(h.HealthPath, "/") {
+		return errors.New("path and health_path must start with /")
+	}
+	h.host = &mcp.Host{Path: h.Path}
+	ctx = ctx.WithValue(mcp.HostKey{}, h.host)
+	if err := h.provisionState(ctx); err != nil {
+		return err
+	}
+	if !use.Local {
+		if err := h.provisionAccess(ctx); err != nil {
+			return err
+		}
+	}
+	if err := h.provisionEngine(ctx, use); err != nil {
+		return err
+	}
+	if (use.Local || h.gate.Anonymous()) && h.engine.RequiresScopes() {
+		ctx.Logger().Warn("callers have no token here, so requiredScope is not enforced")
+	}
+	if !use.Local {
+		h.server = mcp.NewHTTPServer(h.engine, h.gate.Challenge)
+	}
+	return nil
+}
+
+// provisionState sets up the store and the sealer.
+func (h *Handler) provisionState(ctx caddy.Context) (err error) {
+	if h.StoreRaw == nil {
+		local := store.NewLocal(ctx.Storage())
+		go local.Clean(ctx)
+		h.host.Store = local
+	} else {
+		module, err := ctx.LoadModule(h, "StoreRaw")
+		if err != nil {
+			return err
+		}
+		if h.host.Store, err = as[store.Store](module); err != nil {
+			return err
+		}
+	}
+	if h.host.Store.Shared() && h.Secret == "" {
+		return errors.New("a shared store requires `secret`, the same on every replica; make one with `openssl rand -base64 32`")
+	}
+	h.host.Sealer, err = newSealer(ctx, h.Secret)
+	return err
+}
+
+// provisionAccess sets up the checks that an HTTP request must pass.
+func (h *Handler) provisionAccess(ctx caddy.Context) (err error) {
+	if h.host.PublicURL, err = origin(cmp.Or(expand(h.PublicURL), binding.Route())); err != nil {
+		return fmt.Errorf("public_url: %w", err)
+	}
+	providers, err := loadAll[bearer.Provider](ctx, h, "AuthRaw")
+	if err != nil {
+		return err
+	}
+	if h.gate, err = bearer.NewGate(ctx, providers); err != nil {
+		return err
+	}
+	h.host.Auths = h.gate.Names()
+	for _, role := range h.Roles {
+		switch {
+		case role.Auth == "" && len(h.host.Auths) > 1:
+			return fmt.Errorf("role %s: with several auth blocks, say whose callers it is for with `auth NAME`. %s",
+				role.Name, suggest.Choices("", h.host.Auths))
+		case role.Auth != "" && !slices.Contains(h.host.Auths, role.Auth):
+			return fmt.Errorf("role %s: unknown auth %q. %s", role.Name, role.Auth, suggest.Choices(role.Auth, h.host.Auths))
+		}
+	}
+	h.sites, err = newSites(h, ctx.Logger())
+	return err
+}
+
+func (h *Handler) provisionEngine(ctx caddy.Context, use Use) (err error) {
+	readOnly, err := h.ReadOnly.on()
+	if err != nil {
+		return fmt.Errorf("read_only: %w", err)
+	}
+	if ctx, h.destinations, err = destination.Declare(ctx, h.Destinations); err != nil {
+		return err
+	}
+	h.ctx = ctx
+	if h.backends, err = loadAll[mcp.Backend](ctx, h, "BackendsRaw"); err != nil {
+		return err
+	}
+	hooks, err := loadAll[mcp.Hook](ctx, h, "HooksRaw")
+	if err != nil {
+		return err
+	}
+	h.engine, err = mcp.New(mcp.Options{
+		Backends: h.backends, Hooks: hooks, Roles: h.Roles, Discovery: h.Discovery,
+		Instructions: h.Instructions, ReadOnly: readOnly, MaxResult: h.MaxResult, CallerLimits: h.RateLimits,
+		CallTimeout: time.Duration(h.CallTimeout), Refresh: time.Duration(h.Refresh), StartWait: use.StartWait,
+		Store: h.host.Store, Sealer: h.host.Sealer, Version: version(),
+		Audit: ctx.Logger(auditLog{}), Logger: ctx.Logger(),
+	})
+	return err
+}
+
+// Cleanup stops the handler's background work. Calls in flight run on.
+func (h *Handler) Cleanup() error {
+	if h.engine != nil {
+		h.engine.Close()
+	}
+	if h.destinations != nil {
+		return h.destinations.Close()
+	}
+	return nil
+}
+
+// auditLog poses as a module, because only a logger that is named after a
+// module can be routed with `log { include mcp.audit }`.
+type auditLog struct{}
+
+func (auditLog) CaddyModule() caddy.ModuleInfo { return caddy.ModuleInfo{ID: "mcp.audit"} }
+
+// loadAll loads the guest modules in one of h's fields.
+func loadAll[T any](ctx caddy.Context, h *Handler, field string) ([]T, error) {
+	loaded, err := ctx.LoadModule(h, field)
+	if err != nil {
+		return nil, err
+	}
+	modules, _ := loaded.([]any)
+	all := make([]T, len(modules))
+	for i, module := range modules {
+		if all[i], err = as[T](module); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func as[T any](module any) (T, error) {
+	typed, ok := module.(T)
+	if !ok {
+		return typed, fmt.Errorf("the module %s does not implement %s", caddy.GetModuleID(module), reflect.TypeFor[T]())
+	}
+	return typed, nil
+}
+
+// origin returns rawURL as a browser would send it in Origin, or "" for "".
+func origin(rawURL string) (string, error) {
+	if rawURL == "" {
+		return "", nil
+	}
+	u, err := url.Parse(strings.ToLower(strings.TrimSuffix(rawURL, "/")))
+	if err != nil || u.Scheme == "" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+		return "", errors.New("write only scheme, host and port, as in https://mcp.example.com")
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return strings.TrimSuffix(u.String(), defaultPort), nil
+}
+
+// Version is the gateway's version. A release build sets it.
+var Version string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
+		for _, module := range info.Deps {
+			if module.Path == modulePath {
+				return module.Version
+			}
+		}
+	}
+	return Version
+}

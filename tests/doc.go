@@ -1,0 +1,2 @@
+// Package tests drives the built binary as its users do.
+package tests
