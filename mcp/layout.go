@@ -38,12 +38,17 @@ type layout struct {
 	// searchable is true if the discovery tools are listed.
 	searchable                 bool
 	maxResults, maxFullResults int
+	// late names the APIs that were down at start.
+	late []string
 }
 
 func newLayout(opts *Options, offers []*Offer) *layout {
 	l := &layout{}
 	tools := 0
-	for _, offer := range offers {
+	for i, offer := range offers {
+		if offer == nil {
+			l.late = append(l.late, opts.Backends[i].APINames()...)
+		}
 		setting := opts.Discovery
 		if setting == nil && offer != nil {
 			setting = offer.Discovery

@@ -108,14 +108,11 @@ func (o *outlook) concerns(api string) bool {
 	return o.rights == nil || slices.ContainsFunc(o.held, func(r *policy.Role) bool { return slices.Contains(r.Backends(), api) })
 }
 
-// mayWrite reports whether the caller may use any write of any API.
+// mayWrite reports whether the caller may use any write of any API. One that
+// was down at start counts as having some, so that its joining changes no tool.
 func (o *outlook) mayWrite() bool {
-	return slices.ContainsFunc(o.entries, func(en *entry) bool { return en.api != nil && en.writes() && o.permits(en) })
-}
-
-// mightWrite is mayWrite, counting what a backend that is down may yet offer.
-func (o *outlook) mightWrite() bool {
-	return o.mayWrite() || !o.opts.ReadOnly && slices.ContainsFunc(o.missing(), o.concerns)
+	return slices.ContainsFunc(o.entries, func(en *entry) bool { return en.api != nil && en.writes() && o.permits(en) }) ||
+		!o.opts.ReadOnly && slices.ContainsFunc(o.layout.late, o.concerns)
 }
 
 // describe returns an operation's description, with the engine's own arguments.
@@ -140,7 +137,7 @@ func (o *outlook) describe(en *entry) *Description {
 
 func (o *outlook) list() *listing {
 	l := &listing{tools: []*sdk.Tool{}}
-	mayWrite := o.mightWrite()
+	mayWrite := o.mayWrite()
 	for _, en := range o.entries {
 		if !en.listed || !o.permits(en) || en.tool == readOperation && en.builtin && !mayWrite {
 			continue

@@ -75,4 +75,3 @@ func With(args, path, value string) string {
 	}
 	return out
 }
-

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -21,9 +20,9 @@ import (
 // A Gateway is an engine and the caller that uses it.
 type Gateway struct {
 	Calls
-	Engine *mcp.Engine
+	*mcp.Engine
 	// Audit holds the audit lines.
-	Audit  *observer.ObservedLogs
+	Audit *observer.ObservedLogs
 }
 
 // New starts an engine whose caller has no token. It fills in a store, a
@@ -79,11 +78,11 @@ func (g *Gateway) As(caller *mcp.Caller) *Gateway {
 	return &other
 }
 
-// Operations returns every operation of the engine.
-func (g *Gateway) Operations() []mcp.OperationInfo { return g.Engine.Operations() }
-
-// Tools returns the engine's listed tools.
-func (g *Gateway) Tools() []*sdk.Tool { return g.Engine.Tools() }
+// Call is [Calls.Call], and not the engine's.
+func (g *Gateway) Call(tool, args string) gjson.Result {
+	g.T.Helper()
+	return g.Calls.Call(tool, args)
+}
 
 // In returns the same gateway for a subtest.
 func (g *Gateway) In(t testing.TB) *Gateway {

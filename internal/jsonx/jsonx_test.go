@@ -1,0 +1,80 @@
+package jsonx_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+// FuzzScanner holds the Scanner to encoding/json, which only lacks the limit on
+// depth and the check for UTF-8.
+func FuzzScanner(f *testing.F) {
+	for _, seed := range []string{
+		``, ` `, `null`, `nul`, `true false`, `-`, `-0`, `01`, `1.`, `1.5e+10`, `1e`, `""`, `"`, `"\u12"`, `"\u00e9\/"`, `"\x"`, "\"\t\"", "\"\xff\"", "\x00", "1\x00",
+		`"a long string with ä, 日本 and \"quotes\" in it, \\"`, `{}`, `{,}`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{1:2}`, `{"a":1]`,
+		`[]`, `[,]`, `[1,]`, `[1}`, `[[],{}]`, `[[]1]`, `]`, " { \"a b\" : [ 1 , \"\\\" x\" ] }\r\n", strings.Repeat(`[{"a":`, 50) + "1" + strings.Repeat("}]", 50),
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, err := jsonx.Compact(nil, text)
+		var want bytes.Buffer
+		valid := json.Compact(&want, text) == nil && utf8.Valid(text)
+		if errors.Is(err, jsonx.ErrTooDeep) && len(text) > jsonx.MaxDepth {
+			return
+		}
+		if valid != (err == nil) || valid && !bytes.Equal(got, want.Bytes()) {
+			t.Fatalf("%q gives %q, %v; want %q", text, got, err, &want)
+		}
+		var embedded string
+		if valid && (json.Unmarshal(jsonx.AppendEmbedded([]byte(" "), got), &embedded) != nil || embedded != string(got)) {
+			t.Fatalf("%q is embedded as %q", got, jsonx.AppendEmbedded(nil, got))
+		}
+	})
+}
+
+func FuzzAppendString(f *testing.F) {
+	f.Add("plain \"ä\" \\ \n\r\t\x00\x1f \xff\xe6\x97 \uFFFD")
+	f.Fuzz(func(t *testing.T, text string) {
+		quoted := jsonx.AppendString(nil, text)
+		var got string
+		if want := string([]rune(text)); json.Unmarshal(quoted, &got) != nil || got != want || string(jsonx.Unquote(quoted)) != want {
+			t.Fatalf("%q is written as %s", text, quoted)
+		}
+	})
+}
+
+func TestTheLimitOnDepth(t *testing.T) {
+	for depth, want := range map[int]error{jsonx.MaxDepth: nil, jsonx.MaxDepth + 1: jsonx.ErrTooDeep, 1 << 20: jsonx.ErrTooDeep} {
+		if _, err := jsonx.Compact(nil, []byte(strings.Repeat("[", depth)+strings.Repeat("]", depth))); !errors.Is(err, want) {
+			t.Errorf("depth %d: got %v, want %v", depth, err, want)
+		}
+	}
+}
+
+func BenchmarkText(b *testing.B) {
+	for name, row := range map[string]string{
+		"rows":    `{"SalesOrder":"4500000123","Type":"OR","Blocked":false,"Note":"","Net":"1200.50","Items":12,"Customer":{"Name":"Domestic Customer 14","City":null}}`,
+		"escapes": `{"Text":"Größe \"groß\"\r\n日本語のテキスト \\ \u00e9 line two of the note\n"}`,
+	} {
+		text := []byte("[" + strings.Repeat(row+",", 1<<20/len(row)) + "0]")
+		out := make([]byte, 0, 3*len(text))
+		b.Run("Compact/"+name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				_, _ = jsonx.Compact(out, text)
+			}
+		})
+		b.Run("Embed/"+name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				jsonx.AppendEmbedded(out, text)
+			}
+		})
+	}
+}
