@@ -8,8 +8,9 @@ LINT      := bin/golangci-lint-v2.15.0
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SOURCES   := xcaddy.json go.mod go.sum $(shell find plugin.go backends caddymodule internal mcp specs -type f ! -name '*_test.go')
 FUZZTIME  ?= 1m
+SHA256    := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build demo test lint interop bench soak fuzz dist clean
+.PHONY: build demo test lint interop bench soak fuzz dist archive clean
 
 build: bin/caddy
 
@@ -52,7 +53,17 @@ fuzz:
 	done
 
 dist:
-	go run ./internal/cmd/dist $(PLATFORMS)
+	rm -rf dist
+	$(foreach platform,$(PLATFORMS),$(MAKE) archive OS=$(firstword $(subst /, ,$(platform))) ARCH=$(lastword $(subst /, ,$(platform))) &&) true
+	cd dist && $(SHA256) caddy-sap-mcp_* > checksums.txt
+
+archive: NAME = caddy-sap-mcp_$(VERSION)_$(OS)_$(ARCH)
+archive:
+	go run ./internal/cmd/build dist/$(NAME)/caddy$(if $(filter windows,$(OS)),.exe) $(OS) $(ARCH)
+	cp -R LICENSE README.md CHANGELOG.md caddyfiles deploy docs specs dist/$(NAME)
+	rm dist/$(NAME)/specs/*.go
+	$(if $(filter windows,$(OS)),go run ./internal/cmd/zip dist/$(NAME),tar -C dist -czf dist/$(NAME).tar.gz $(NAME))
+	rm -r dist/$(NAME)
 
 clean:
 	rm -rf bin dist

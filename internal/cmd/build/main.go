@@ -1,8 +1,8 @@
 // Build runs xcaddy as xcaddy.json says, which xcaddy itself never reads.
 //
-//	go run ./internal/cmd/build OUTPUT
+//	go run ./internal/cmd/build OUTPUT [OS ARCH]
 //
-// GOOS and GOARCH choose the platform, and VERSION the version that is reported.
+// The environment variable VERSION sets the version that the gateway reports.
 package main
 
 import (
@@ -12,20 +12,22 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/caddyserver/xcaddy"
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: build OUTPUT")
+	if len(os.Args) != 2 && len(os.Args) != 4 {
+		log.Fatal("usage: build OUTPUT [OS ARCH]")
 	}
-	if err := build(os.Args[1]); err != nil {
+	args := append(os.Args, runtime.GOOS, runtime.GOARCH)
+	if err := build(args[1], xcaddy.Platform{OS: args[2], Arch: args[3]}); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func build(output string) error {
+func build(output string, platform xcaddy.Platform) error {
 	config, err := os.ReadFile("xcaddy.json")
 	if err != nil {
 		return err
@@ -41,6 +43,7 @@ func build(output string) error {
 		}
 		builder.Replacements[i] = xcaddy.NewReplace(string(r.Old), folder)
 	}
+	builder.Platform = platform
 	builder.BuildFlags = "-trimpath -tags nobadger,nomysql,nopgx " +
 		"-ldflags '-s -w -X github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule.Version=" + os.Getenv("VERSION") + "'"
 	return errors.Join(os.MkdirAll(filepath.Dir(output), 0o750), builder.Build(context.Background(), output))

@@ -1,0 +1,19 @@
+# Build from the root of the checkout: docker build -f deploy/Dockerfile -t caddy-sap-mcp .
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY . .
+RUN make build && mkdir /data
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /src/bin/caddy /usr/bin/caddy
+COPY --from=build /src/caddyfiles /etc/caddy
+COPY --from=build --chown=65532:65532 /data /data
+
+# /data holds certificates, the sealing key and write records. Keep it on a volume.
+ENV XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data
+VOLUME /data
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["/usr/bin/caddy"]
+CMD ["run", "--config", "/etc/caddy/Caddyfile"]
