@@ -1,0 +1,129 @@
+//go:build bench
+
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
+)
+
+// A server is a process under measurement.
+type server struct {
+	name, url string
+	pid       int
+	// headers go with each MCP request.
+	headers []string
+}
+
+var mcpHeaders = []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream", "Mcp-Protocol-Version", "2025-11-25"}
+
+func (s *server) post(body string, headers ...string) *http.Request {
+	return newRequest(http.MethodPost, s.url+"/mcp", body, slices.Concat(mcpHeaders, s.headers, headers)...)
+}
+
+// rpc returns a runner for a method whose answer has want count times.
+func (s *server) rpc(method, params, want string, count int) *runner {
+	return &runner{name: s.name, pid: s.pid, want: want, count: count, request: func(n int) *http.Request {
+		return s.post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, n+1, method, params))
+	}}
+}
+
+// call returns a runner for a tool whose answer has so many rows.
+func (s *server) call(tool, args string, rows int) *runner {
+	return s.rpc("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, args), marker, rows)
+}
+
+// get returns a runner for a plain request.
+func (s *server) get(path, want string, count int) *runner {
+	return &runner{name: s.name, pid: s.pid, want: want, count: count, request: func(int) *http.Request {
+		return newRequest(http.MethodGet, s.url+path, "", "Accept", "application/json")
+	}}
+}
+
+// startOurs runs the binary with an RS256 bearer check and the audit log on.
+func startOurs(b *testing.B, config harness.Config) (*server, *harness.Gateway) {
+	issuer := jwttest.New(b)
+	config.MCP = issuer.AuthBlock() + "\n" + config.MCP
+	config.Global += "\nlog {\noutput file gateway.log\n}"
+	g := harness.Start(b, config)
+	return &server{name: "caddy-sap-mcp", url: g.URL, pid: g.PID(), headers: []string{"Authorization", "Bearer " + issuer.Token(nil)}}, g
+}
+
+// startProxy runs Caddy, built without the gateway, as a plain proxy hop.
+func startProxy(b *testing.B, u *upstream) *server {
+	dir, port := b.TempDir(), harness.FreePort(b)
+	plain := filepath.Join(corpus.Root(b), "bin", "caddy-plain")
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", plain, "./plain").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	harness.WriteFile(b, dir, "Caddyfile", fmt.Sprintf("{\nadmin off\n}\nhttp://:%d {\nbind 127.0.0.1\nreverse_proxy %s\n}\n", port, u.URL))
+	cmd := harness.Command(b, dir, "run")
+	cmd.Path = plain
+	return start(b, "reverse_proxy", cmd, port)
+}
+
+// startODataProxy runs odata-mcp-proxy on a config whose destination is CPI_DESTINATION.
+func startODataProxy(b *testing.B, u *upstream, config string) *server {
+	interop, port := filepath.Join(corpus.Root(b), "tests", "interop"), harness.FreePort(b)
+	cmd := exec.Command("node", "-r", filepath.Join(interop, "loopback.cjs"), filepath.Join(interop, "node_modules", ".bin", "odata-mcp-proxy"))
+	cmd.Dir = b.TempDir()
+	cmd.Env = slices.Concat(os.Environ(), destinationEnv(u), []string{"PORT=" + strconv.Itoa(port), "API_CONFIG_FILE=" + config, "LOG_LEVEL=error", "NODE_ENV=production"})
+	return start(b, "odata-mcp-proxy", cmd, port).initialize(b)
+}
+
+func destinationEnv(u *upstream) []string {
+	return []string{
+		"CPI_DESTINATION_BASE_URL=" + u.URL, "CPI_DESTINATION_TOKEN_URL=" + u.URL + "/token",
+		"CPI_DESTINATION_CLIENT_ID=bench", "CPI_DESTINATION_CLIENT_SECRET=bench",
+	}
+}
+
+// startFastMCP runs FastMCP on a spec, with the Python in $FASTMCP_PYTHON.
+func startFastMCP(b *testing.B, baseURL, spec string) *server {
+	port := harness.FreePort(b)
+	cmd := exec.Command(cmp.Or(os.Getenv("FASTMCP_PYTHON"), "python3"), "fastmcp_server.py",
+		harness.WriteFile(b, b.TempDir(), "spec.json", spec), baseURL, strconv.Itoa(port))
+	cmd.Env = append(os.Environ(), "FASTMCP_CHECK_FOR_UPDATES=off")
+	return start(b, "FastMCP", cmd, port).initialize(b)
+}
+
+func start(b *testing.B, name string, cmd *exec.Cmd, port int) *server {
+	process, address := harness.Spawn(b, cmd), "127.0.0.1:"+strconv.Itoa(port)
+	harness.Await(b, name, func() bool {
+		if process.Exited() {
+			b.Fatalf("%s did not start", name)
+		}
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return &server{name: name, url: "http://" + address, pid: process.PID()}
+}
+
+// initialize opens the session that the other gateways need.
+func (s *server) initialize(b *testing.B) *server {
+	for _, body := range []string{
+		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`,
+		`{"jsonrpc":"2.0","method":"notifications/initialized"}`,
+	} {
+		response, err := client.Do(s.post(body))
+		if err != nil || response.Body.Close() != nil || response.StatusCode >= 300 {
+			b.Fatalf("%s: %v, %v", s.name, response, err)
+		}
+		if session := response.Header.Get("Mcp-Session-Id"); session != "" {
+			s.headers = []string{"Mcp-Session-Id", session}
+		}
+	}
+	return s
+}
