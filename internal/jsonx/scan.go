@@ -2,11 +2,8 @@ package jsonx
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -83,14 +80,9 @@ func (s *Scanner) Peek() byte {
 	return s.skipSpace()
 }
 
-func (s *Scanner) skipSpace() byte {
-	for ; s.pos < len(s.src); s.pos++ {
-		if c := s.src[s.pos]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			return c
-		}
-		s.spaced = true
-	}
-	return 0
+func (s *Scanner) skipSpace() (c byte) {
+	s.pos, c = s.token(s.pos)
+	return c
 }
 
 // Object enters the next value, which must be an object.
@@ -174,36 +166,20 @@ func (s *Scanner) String() []byte {
 // Skip reads the next value and returns it as written.
 func (s *Scanner) Skip() []byte {
 	c := s.Peek()
-	start := s.pos
-	s.skip(c)
-	if s.err != nil {
+	start, ok := s.pos, false
+	switch c {
+	case '"':
+		s.pos, ok = stringEnd(s.src, start+1)
+	case '{', '[':
+		s.pos, ok = s.containerEnd(start)
+	default:
+		s.pos, ok = literalEnd(s.src, start)
+	}
+	if !ok {
+		s.fail()
 		return nil
 	}
 	return s.src[start:s.pos]
-}
-
-func (s *Scanner) skip(c byte) {
-	switch c {
-	case '"':
-		s.String()
-	case '{':
-		for s.Object(); s.Next(); {
-			s.Key()
-			s.skip(s.Peek())
-		}
-	case '[':
-		for s.Array(); s.Next(); {
-			s.skip(s.Peek())
-		}
-	case 't':
-		s.word("true")
-	case 'f':
-		s.word("false")
-	case 'n':
-		s.word("null")
-	default:
-		s.number()
-	}
 }
 
 // Copy reads the next value and appends it to dst without white space.
@@ -227,109 +203,6 @@ func (s *Scanner) Copy(dst []byte) []byte {
 	}
 	return dst
 }
-
-func (s *Scanner) word(word string) {
-	if end := s.pos + len(word); end <= len(s.src) && string(s.src[s.pos:end]) == word {
-		s.pos = end
-		return
-	}
-	s.fail()
-}
-
-func (s *Scanner) number() {
-	s.accept('-', '-')
-	if !s.accept('0', '0') {
-		s.digits()
-	}
-	if s.accept('.', '.') {
-		s.digits()
-	}
-	if s.accept('e', 'E') {
-		s.accept('+', '-')
-		s.digits()
-	}
-}
-
-func (s *Scanner) accept(a, b byte) bool {
-	if s.pos < len(s.src) && (s.src[s.pos] == a || s.src[s.pos] == b) {
-		s.pos++
-		return true
-	}
-	return false
-}
-
-func (s *Scanner) digits() {
-	start := s.pos
-	for s.pos < len(s.src) && s.src[s.pos]-'0' < 10 {
-		s.pos++
-	}
-	if s.pos == start {
-		s.fail()
-	}
-}
-
-// Strings are searched eight bytes at a time.
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
-)
-
-// special marks the high bit of the first byte of word that is a quote, a
-// backslash, a control character or not ASCII. Later marks may be false.
-func special(word uint64) uint64 {
-	return (word | (word - ' '*lowBits) | ((word ^ '"'*lowBits) - lowBits) | ((word ^ '\\'*lowBits) - lowBits)) & highBits
-}
-
-// stringEnd returns the offset after the string whose content starts at i, or
-// that of the fault in it.
-func stringEnd(src []byte, i int) (int, bool) {
-	for i < len(src) {
-		if i+8 <= len(src) {
-			marks := special(binary.LittleEndian.Uint64(src[i:]))
-			if marks == 0 {
-				i += 8
-				continue
-			}
-			i += bits.TrailingZeros64(marks) / 8
-		}
-		size := 1
-		switch c := src[i]; {
-		case c == '"':
-			return i + 1, true
-		case c == '\\':
-			size = escapeSize(src[i:])
-		case c < ' ':
-			size = 0
-		case c >= utf8.RuneSelf:
-			if _, size = utf8.DecodeRune(src[i:]); size == 1 {
-				size = 0
-			}
-		}
-		if size == 0 {
-			break
-		}
-		i += size
-	}
-	return i, false
-}
-
-// escapeSize returns the length of the escape that text starts with, or 0.
-func escapeSize(text []byte) int {
-	if len(text) < 2 {
-		return 0
-	}
-	switch text[1] {
-	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-		return 2
-	case 'u':
-		if len(text) >= 6 && isHex(text[2]) && isHex(text[3]) && isHex(text[4]) && isHex(text[5]) {
-			return 6
-		}
-	}
-	return 0
-}
-
-func isHex(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 6 }
 
 // Unquote returns the text of a string that a Scanner has read. Unless it has
 // escapes, that is a part of quoted.

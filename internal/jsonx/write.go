@@ -74,17 +74,3 @@ func AppendString[T Text](dst []byte, text T) []byte {
 	}
 	return append(append(dst, text[start:]...), '"')
 }
-
-// AppendEmbedded appends valid, compact JSON as a JSON string. Such text has
-// nothing to escape but quotes and backslashes.
-func AppendEmbedded(dst, compact []byte) []byte {
-	dst = append(dst, '"')
-	start := 0
-	for i, c := range compact {
-		if c == '"' || c == '\\' {
-			dst = append(append(dst, compact[start:i]...), '\\')
-			start = i
-		}
-	}
-	return append(append(dst, compact[start:]...), '"')
-}

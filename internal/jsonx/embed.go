@@ -1,0 +1,62 @@
+package jsonx
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+)
+
+// pairs holds what any two bytes become inside a string, and how long that is.
+// Quotes are too frequent and irregular in JSON for a branch to be predicted, so
+// looking up is several times faster than looking for them.
+type pairs struct {
+	text [1 << 16]uint32
+	size [1 << 16]uint8
+}
+
+var embeddedPairs = sync.OnceValue(func() *pairs {
+	p := new(pairs)
+	for i := range p.text {
+		var text [4]byte
+		p.size[i] = uint8(len(appendEscaped(appendEscaped(text[:0], byte(i)), byte(i>>8))))
+		p.text[i] = binary.LittleEndian.Uint32(text[:])
+	}
+	return p
+})
+
+func appendEscaped(dst []byte, c byte) []byte {
+	if c == '"' || c == '\\' {
+		return append(dst, '\\', c)
+	}
+	return append(dst, c)
+}
+
+// AppendEmbedded appends valid, compact JSON as a JSON string. Such text has
+// nothing to escape but quotes and backslashes.
+func AppendEmbedded(dst, compact []byte) []byte {
+	// Each block is escaped into a window that a byte can index without a bounds check.
+	const block, window = 64, 256 + 4
+	p := embeddedPairs()
+	dst = append(dst, '"')
+	for ; len(compact) >= block; compact = compact[block:] {
+		dst = slices.Grow(dst, window)
+		in, out := (*[block]byte)(compact), (*[window]byte)(dst[len(dst):len(dst)+window])
+		var n uint8
+		put := func(pair uint16) {
+			binary.LittleEndian.PutUint32(out[n:int(n)+4], p.text[pair])
+			n += p.size[pair]
+		}
+		for i := 0; i < block; i += 8 {
+			word := binary.LittleEndian.Uint64(in[i&(block-8):])
+			put(uint16(word))
+			put(uint16(word >> 16))
+			put(uint16(word >> 32))
+			put(uint16(word >> 48))
+		}
+		dst = dst[:len(dst)+int(n)]
+	}
+	for _, c := range compact {
+		dst = appendEscaped(dst, c)
+	}
+	return append(dst, '"')
+}
