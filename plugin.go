@@ -5,9 +5,9 @@
 package sapmcp
 
 import (
-	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
-	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/bearer"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/command"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/webhook"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/redis"
 )

@@ -109,7 +109,7 @@ func (h *Handler) Engine() *mcp.Engine { return h.engine }
 
 // OpenDestination returns one of the provisioned handler's destinations. Close it.
 func (h *Handler) OpenDestination(name string) (*destination.Destination, error) {
-	return destination.Open(h.ctx, &destination.Config{Destination: name})
+	return destination.Open(h.ctx, &destination.Config{Name: name})
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {

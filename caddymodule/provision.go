@@ -136,7 +136,8 @@ func (h *Handler) provisionEngine(ctx caddy.Context, use Use) (err error) {
 		Backends: h.backends, Hooks: hooks, Roles: h.Roles, Discovery: h.Discovery,
 		Instructions: h.Instructions, ReadOnly: readOnly, MaxResult: h.MaxResult, CallerLimits: h.RateLimits,
 		CallTimeout: time.Duration(h.CallTimeout), Refresh: time.Duration(h.Refresh), StartWait: use.StartWait,
-		Store: h.host.Store, Sealer: h.host.Sealer, Version: version(),
+		Store: h.host.Store, Sealer: h.host.Sealer, Version: version(), Metrics: ctx.GetMetricsRegistry(),
+		Volatile: binding.OnCloudFoundry() && !h.host.Store.Shared(),
 		Audit: ctx.Logger(auditLog{}), Logger: ctx.Logger(),
 	})
 	return err
