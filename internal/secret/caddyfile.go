@@ -25,3 +25,20 @@ func Args(d *caddyfile.Dispenser, usage string, targets ...*string) error {
 	}
 	return err
 }
+
+// Pair reads "OPTION NAME VALUE" into pairs, as Args does. A name is given once.
+func Pair(d *caddyfile.Dispenser, pairs *map[string]string) error {
+	option := d.Val()
+	var name, value string
+	if err := Args(d, option+" NAME VALUE", &name, &value); err != nil {
+		return err
+	}
+	if _, twice := (*pairs)[name]; twice {
+		return d.Errf("%s %s is given twice", option, name)
+	}
+	if *pairs == nil {
+		*pairs = map[string]string{}
+	}
+	(*pairs)[name] = value
+	return nil
+}

@@ -1,0 +1,133 @@
+package destination
+
+import (
+	"cmp"
+	"net/http"
+	"sync"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/btp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lease"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
+)
+
+// maxIdentities bounds the logons and the sessions that a link keeps.
+const maxIdentities = 10_000
+
+// A link is the state of a destination that outlives a configuration, and that
+// the backends which use the destination share.
+type link struct {
+	label, account string
+	// direct has the configured TLS and proxy settings.
+	direct *connections
+	// source is set if the destination comes from BTP.
+	source   *btp.Source
+	logons   *otter.Cache[logonKey, *lease.Cell[credential]]
+	sessions *otter.Cache[sessionKey, *session]
+	gate     *gate
+	memory   *semaphore.Weighted
+
+	mu sync.Mutex
+	// derived are the connections for the BTP definition with derivedKey.
+	derived    *connections
+	derivedKey string
+	// These two grow only with the configuration.
+	quotas     map[string]*quota
+	allowances map[string]*allowance
+}
+
+func newLink(c *Config) (*link, error) {
+	t, err := c.New()
+	if err != nil {
+		return nil, err
+	}
+	l := &link{
+		label:      c.Name,
+		account:    c.account(),
+		direct:     newConnections(t),
+		logons:     otter.Must(&otter.Options[logonKey, *lease.Cell[credential]]{MaximumSize: maxIdentities}),
+		sessions:   otter.Must(&otter.Options[sessionKey, *session]{MaximumSize: maxIdentities}),
+		gate:       newGate(cmp.Or(c.MaxConcurrent, defaultConcurrent)),
+		memory:     semaphore.NewWeighted(linkMemory),
+		quotas:     map[string]*quota{},
+		allowances: map[string]*allowance{},
+	}
+	if c.URL == "" {
+		l.source = btp.NewSource(c.Name, c.BTP, t)
+	} else if u, _, err := parseConfiguredURL(c.URL); err == nil && c.Name == "" {
+		l.label = u.Host + u.EscapedPath()
+	}
+	return l, nil
+}
+
+// Destruct implements [caddy.Destructor]. A connection that is in use closes
+// when it has been idle for a while.
+func (l *link) Destruct() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.direct.close()
+	l.derived.close()
+	for cell := range l.logons.Values() {
+		if c := cell.Held(); c != nil {
+			c.own.close()
+		}
+	}
+	return nil
+}
+
+// connectionsFor returns connections with the trust and the proxy of def.
+func (l *link) connectionsFor(def *btp.Definition) *connections {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.derivedKey != def.Key {
+		t := l.direct.reads.Clone()
+		if def.Roots != nil {
+			transport.Trust(t.TLSClientConfig, def.Roots)
+		}
+		t.TLSClientConfig.InsecureSkipVerify = t.TLSClientConfig.InsecureSkipVerify || def.TrustAll
+		if def.Proxy != nil {
+			t.Proxy = http.ProxyURL(def.Proxy)
+		}
+		l.derived.close()
+		l.derived, l.derivedKey = newConnections(t), def.Key
+	}
+	return l.derived
+}
+
+// keep returns the entry of one of l's maps, which it first makes if need be.
+func keep[T any](l *link, entries map[string]*T, key string, fresh *T) *T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if entries[key] == nil {
+		entries[key] = fresh
+	}
+	return entries[key]
+}
+
+// connections reach a backend under one TLS identity.
+type connections struct {
+	reads *http.Transport
+	// writes gives each request a new HTTP/1 connection. net/http never replays
+	// a request on one of those, whatever its method and headers, and no write
+	// is lost to an idle connection that the backend has just closed.
+	writes func() *http.Transport
+}
+
+func newConnections(reads *http.Transport) *connections {
+	return &connections{reads, sync.OnceValue(func() *http.Transport {
+		t := reads.Clone()
+		t.DisableKeepAlives = true
+		t.Protocols = new(http.Protocols)
+		t.Protocols.SetHTTP1(true)
+		t.TLSNextProto, t.TLSClientConfig.NextProtos = nil, nil
+		return t
+	})}
+}
+
+func (c *connections) close() {
+	if c != nil {
+		c.reads.CloseIdleConnections()
+	}
+}

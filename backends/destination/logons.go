@@ -1,0 +1,203 @@
+package destination
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lease"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lockout"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/retry"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/shared"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/logon"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+const (
+	// claimFor is the longest that a replica waits for another's token request.
+	claimFor  = 5 * time.Second
+	claimPoll = 50 * time.Millisecond
+	// Connections of one user's certificate are many, so few stay open, briefly.
+	userIdleConns   = 4
+	userIdleTimeout = 20 * time.Second
+)
+
+// A person is a caller as the backend gets to know them.
+type person struct{ issuer, tenant, subject, client, name string }
+
+func personOf(caller *mcp.Caller, name string) person {
+	return person{caller.Issuer, caller.Tenant, caller.Subject, caller.Client, name}
+}
+
+// A purpose says which of a destination's credentials a logon is from.
+type purpose string
+
+const (
+	forBackend  purpose = "backend"
+	forMetadata purpose = "metadata"
+	forProxy    purpose = "proxy"
+)
+
+type logonKey struct {
+	route   string
+	purpose purpose
+	// person is zero for a technical logon.
+	person
+}
+
+// A credential is a logon that is ready for use.
+type credential struct {
+	*logon.Logon
+	cell *lease.Cell[credential]
+	// own is set if the logon has a certificate.
+	own *connections
+}
+
+// anonymous stands in where there are no credentials.
+var anonymous = &credential{Logon: new(logon.Logon)}
+
+// drop ends the use of a credential that was refused.
+func (c *credential) drop() {
+	if c.cell != nil {
+		c.cell.Drop(c)
+	}
+}
+
+// equal reports whether the backend would see no difference.
+func equal(a, b *logon.Logon) bool {
+	return a.Certificate == b.Certificate && maps.EqualFunc(a.Header, b.Header, slices.Equal)
+}
+
+// credential returns the logon of some credentials, which may be nil.
+func (d *Destination) credential(ctx context.Context, r *route, credentials logon.Credentials, why purpose, caller *mcp.Caller) (*credential, error) {
+	if credentials == nil {
+		return anonymous, nil
+	}
+	key := logonKey{route: r.key, purpose: why}
+	if credentials.Traits().PerUser {
+		name, err := "", requirePerson(caller)
+		if d.users != nil {
+			name, err = d.users.name(caller)
+		}
+		if err != nil {
+			return nil, err
+		}
+		key.person = personOf(caller, name)
+	} else {
+		caller = nil
+	}
+	cell, ok := d.link.logons.GetIfPresent(key)
+	if !ok {
+		cell, _ = d.link.logons.SetIfAbsent(key, new(lease.Cell[credential]))
+	}
+	if c := cell.Fresh(); c != nil {
+		return c, nil
+	}
+	return cell.Get(ctx, d.fetcher(r, credentials, key, caller, cell))
+}
+
+func (d *Destination) fetcher(r *route, credentials logon.Credentials, key logonKey, caller *mcp.Caller, cell *lease.Cell[credential]) lease.Fetch[credential] {
+	return func(ctx context.Context, previous *credential, refused bool) (*credential, lease.Term, error) {
+		req := &logon.Request{Caller: caller, User: key.name, Refused: refused, Transport: d.link.direct.reads, Host: d.host}
+		if previous != nil {
+			req.Previous = previous.Logon
+		}
+		obtain := obtain
+		if credentials.Traits().Shared {
+			obtain = d.sharing(key)
+		}
+		l, err := obtain(ctx, credentials, req)
+		if err != nil {
+			return nil, lease.Term{}, err
+		}
+		c := &credential{Logon: l, cell: cell}
+		if l.Certificate != nil {
+			t := transport.Presenting(r.conns.reads, l.Certificate)
+			if caller != nil {
+				t.MaxIdleConnsPerHost, t.IdleConnTimeout = userIdleConns, userIdleTimeout
+			}
+			c.own = newConnections(t)
+		}
+		if previous != nil {
+			previous.own.close()
+		}
+		return c, lease.Term{Renew: l.Renew, Expires: l.Expires}, nil
+	}
+}
+
+type obtainFunc = func(context.Context, logon.Credentials, *logon.Request) (*logon.Logon, error)
+
+// obtain asks credentials for a logon. A user's ends with their own token.
+func obtain(ctx context.Context, credentials logon.Credentials, req *logon.Request) (*logon.Logon, error) {
+	given, err := credentials.Logon(ctx, req)
+	if err == nil && !validHeader(given.Header) {
+		err = errors.New("a token holds a line break or another control character")
+	}
+	if _, told := errors.AsType[*mcp.Error](err); told {
+		return nil, err
+	} else if err != nil {
+		return nil, mcp.Errorf(mcp.BackendAuth, "The gateway could not log on to the backend. An administrator must check its credentials.").
+			Because(fmt.Errorf("credentials: %w", transport.Cause(err)))
+	}
+	l := *given
+	if c := req.Caller; c != nil && !c.Expires.IsZero() && (l.Expires.IsZero() || c.Expires.Before(l.Expires)) {
+		l.Expires = c.Expires
+	}
+	return &l, nil
+}
+
+func validHeader(header http.Header) bool {
+	for _, values := range header {
+		if slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// sharing returns an obtain that uses another replica's logon where there is
+// one, and lets one replica at a time ask for a new one.
+func (d *Destination) sharing(key logonKey) obtainFunc {
+	record := shared.Record{Host: d.host, Kind: "logon.v1", Key: shared.Digest(
+		d.link.account, key.route, string(key.purpose), key.issuer, key.tenant, key.subject, key.client, key.name)}
+	return func(ctx context.Context, credentials logon.Credentials, req *logon.Request) (*logon.Logon, error) {
+		for {
+			release, claimed := record.Claim(ctx, claimFor)
+			if theirs := new(logon.Logon); record.Get(ctx, theirs) && !(req.Refused && equal(theirs, req.Previous)) {
+				if (lease.Term{Renew: theirs.Renew, Expires: theirs.Expires}).Fresh() {
+					release()
+					return theirs, nil
+				}
+				req.Previous, req.Refused = theirs, false
+			}
+			if claimed || !retry.Sleep(ctx, claimPoll) {
+				defer release()
+				l, err := obtain(ctx, credentials, req)
+				if err == nil {
+					record.Put(ctx, l, time.Until(l.Expires))
+				}
+				return l, err
+			}
+		}
+	}
+}
+
+// guard returns what watches a logon's password, or nil if it has none.
+func (r *route) guard(l *logon.Logon) *lockout.Guard {
+	if !l.Password {
+		return nil
+	}
+	// Each SAP client has its own users.
+	var client string
+	if pin := r.header.with(r.query).find("sap-client"); pin != nil {
+		client, _ = pin.Expand(nil) // a client from a claim shares one guard
+	}
+	return lockout.For(l.Header.Get("Authorization"), r.host, client, l.User)
+}

@@ -1,0 +1,208 @@
+package destination
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+var callerValue = regexp.MustCompile(`\{(claim|user)\.([^{}]*)\}`)
+
+// A Template is a configured value with {env.NAME}, {file.PATH}, {claim.NAME}
+// and {user.name}. What these stand for is never searched for placeholders.
+type Template struct {
+	parts     []func(*mcp.Caller) (string, error)
+	perCaller bool
+}
+
+// Template compiles a configured value, and checks what can be known at start.
+func (d *Destination) Template(text string) (*Template, error) {
+	t := new(Template)
+	for text != "" {
+		at := callerValue.FindStringSubmatchIndex(text)
+		if at == nil || at[0] > 0 {
+			end := len(text)
+			if at != nil {
+				end = at[0]
+			}
+			value, err := secret.New(text[:end])
+			if err != nil {
+				return nil, err
+			}
+			t.parts, text = append(t.parts, func(*mcp.Caller) (string, error) { return value.Get(), nil }), text[end:]
+			continue
+		}
+		switch kind, name := text[at[2]:at[3]], text[at[4]:at[5]]; {
+		case kind == "claim" && name != "":
+			t.parts = append(t.parts, func(caller *mcp.Caller) (string, error) { return claim(caller, name) })
+		case name != "name":
+			return nil, fmt.Errorf("%s is unknown; write {claim.NAME} or {user.name}", text[:at[1]])
+		case d.users == nil:
+			return nil, errors.New("{user.name} needs user_map or user_claim")
+		default:
+			t.parts = append(t.parts, d.users.name)
+		}
+		t.perCaller, text = true, text[at[1]:]
+	}
+	return t, nil
+}
+
+func literal(text string) (*Template, error) {
+	return &Template{parts: []func(*mcp.Caller) (string, error){func(*mcp.Caller) (string, error) { return text, nil }}}, nil
+}
+
+// PerCaller reports whether the value depends on the caller.
+func (t *Template) PerCaller() bool { return t.perCaller }
+
+// Expand returns the value for a caller. One who lacks a part of it gets an
+// [*mcp.Error] with the code [mcp.Forbidden].
+func (t *Template) Expand(caller *mcp.Caller) (value string, err error) {
+	for _, part := range t.parts {
+		text, err := part(caller)
+		if err != nil {
+			return "", err
+		}
+		value += text
+	}
+	return value, nil
+}
+
+// A pin is a header or query parameter that the destination sets.
+type pin struct {
+	name  string
+	value *Template
+}
+
+// pins are compared by name without regard to case, as many servers do.
+type pins []pin
+
+func newPins(values map[string]string, compile func(string) (*Template, error)) (pins, error) {
+	var all pins
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value, err := compile(values[name])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, pin{name, value})
+	}
+	return all, nil
+}
+
+func newHeaderPins(values map[string]string, compile func(string) (*Template, error)) (pins, error) {
+	all, err := newPins(values, compile)
+	for i, p := range all {
+		all[i].name = http.CanonicalHeaderKey(p.name)
+		if !httpguts.ValidHeaderFieldName(p.name) || framingHeaders[all[i].name] {
+			return nil, fmt.Errorf("%s: this cannot be set", p.name)
+		}
+	}
+	return all, err
+}
+
+func queryPins(query string) (pins, error) {
+	values, err := url.ParseQuery(query)
+	if err != nil {
+		return nil, errors.New("the query is malformed; write NAME=VALUE&NAME=VALUE, with % and ; escaped")
+	}
+	single := map[string]string{}
+	for name, list := range values {
+		if single[name] = list[0]; len(list) > 1 {
+			return nil, fmt.Errorf("the query has %s twice", name)
+		}
+	}
+	return newPins(single, literal)
+}
+
+func (p pins) find(name string) *Template {
+	for _, pin := range p {
+		if strings.EqualFold(pin.name, name) {
+			return pin.value
+		}
+	}
+	return nil
+}
+
+// with returns p with top added, which replaces pins of the same name.
+func (p pins) with(top pins) pins {
+	return append(slices.DeleteFunc(slices.Clone(p), func(pin pin) bool { return top.find(pin.name) != nil }), top...)
+}
+
+// expand calls set for each pin. Without a caller, it skips those that need one.
+func (p pins) expand(caller *mcp.Caller, set func(name, value string)) error {
+	for _, pin := range p {
+		if caller == nil && pin.value.perCaller {
+			continue
+		}
+		value, err := pin.value.Expand(caller)
+		if err != nil {
+			return err
+		}
+		set(pin.name, value)
+	}
+	return nil
+}
+
+// into returns an escaped query with the pins in place of their namesakes.
+func (p pins) into(query string, caller *mcp.Caller) (string, error) {
+	if query = escapeStray(query); len(p) == 0 {
+		return query, nil
+	}
+	out := make([]byte, 0, 512)
+	for pair := range strings.SplitSeq(query, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		if plain, err := url.QueryUnescape(name); pair != "" && err == nil && p.find(plain) == nil {
+			out = append(append(out, '&'), pair...)
+		}
+	}
+	err := p.expand(caller, func(name, value string) {
+		out = append(append(append(append(out, '&'), escapeValue(name)...), '='), escapeValue(value)...)
+	})
+	return string(out[min(1, len(out)):]), err
+}
+
+// escapeValue writes a space as %20, since OData servers read + as a plus.
+func escapeValue(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// framingHeaders belong to the transport.
+var framingHeaders = map[string]bool{
+	"Accept-Encoding": true, "Connection": true, "Content-Length": true, "Host": true, "Keep-Alive": true,
+	"Te": true, "Trailer": true, "Transfer-Encoding": true, "Upgrade": true,
+}
+
+// identityHeaders say who is calling, which only the destination may.
+var identityHeaders = map[string]bool{
+	"Authorization": true, "Cookie": true, "Proxy-Authorization": true, csrfHeader: true, correlationHeader: true,
+	"Ssl_client_cert": true, "Ssl-Client-Cert": true, "Mysapsso2": true,
+}
+
+func reservedHeader(canonical string) bool {
+	return framingHeaders[canonical] || identityHeaders[canonical] || strings.HasPrefix(canonical, "Sap-Connectivity-")
+}
+
+// PinsHeader reports whether only the destination sets a header, so that no
+// schema should offer it.
+func (d *Destination) PinsHeader(name string) bool {
+	return reservedHeader(http.CanonicalHeaderKey(name)) || d.header.find(name) != nil
+}
+
+// PinsQuery is PinsHeader for a query parameter, in the URL or an option.
+func (d *Destination) PinsQuery(name string) bool { return d.query.find(name) != nil }
+
+// Pinned returns the value of the query parameter, else of the header, that the
+// configuration sets under name in any case, or nil.
+func (d *Destination) Pinned(name string) *Template {
+	if value := d.query.find(name); value != nil {
+		return value
+	}
+	return d.header.find(name)
+}
