@@ -1,0 +1,76 @@
+package odata
+
+import (
+	"slices"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/caddyconf"
+)
+
+var optionNames = []string{"metadata", "entity_sets", "functions", "write", "actions", "aggregate_rows"}
+
+// UnmarshalCaddyfile reads:
+//
+//	backend odata NAME {
+//		<the options of a destination, and of any backend>
+//		metadata       FILE
+//		entity_sets    GLOB…
+//		functions      GLOB…
+//		write          GLOB create|update|delete…
+//		actions        GLOB…
+//		aggregate_rows NUMBER
+//	}
+func (b *Backend) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if err := b.UnmarshalName(d); err != nil {
+		return err
+	}
+	for nesting := d.Nesting(); d.NextBlock(nesting); {
+		if err := b.unmarshalOption(d); err != nil {
+			return err
+		}
+	}
+	if err := b.check(); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {
+	switch d.Val() {
+	case "metadata":
+		err := caddyconf.Args(d, "metadata FILE", &b.Metadata)
+		b.Metadata = caddyconf.Path(d, b.Metadata)
+		return err
+	case "entity_sets":
+		return caddyconf.List(d, "entity_sets GLOB…", &b.EntitySets)
+	case "functions":
+		return caddyconf.List(d, "functions GLOB…", &b.Functions)
+	case "actions":
+		return caddyconf.List(d, "actions GLOB…", &b.Actions)
+	case "aggregate_rows":
+		return caddyconf.Count(d, &b.AggregateRows)
+	case "write":
+		var args []string
+		if err := caddyconf.List(d, "write GLOB create|update|delete…", &args); err != nil {
+			return err
+		}
+		w := Write{Sets: args[0], Verbs: args[1:]}
+		if err := w.check(); err != nil {
+			return d.WrapErr(err)
+		}
+		b.Writes = append(b.Writes, w)
+		return nil
+	}
+	if known, err := b.UnmarshalOption(d); known {
+		return err
+	}
+	if known, err := b.Destination.UnmarshalOption(d); known {
+		return err
+	}
+	return caddyconf.Unknown(d, slices.Concat(optionNames, backends.OptionNames, destination.OptionNames)...)
+}
+
+var _ caddyfile.Unmarshaler = (*Backend)(nil)

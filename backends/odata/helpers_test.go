@@ -1,0 +1,115 @@
+package odata_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/demo"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/destinationtest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+)
+
+// provision returns the backend "api" with these lines in its block.
+func provision(t testing.TB, lines string) *odata.Backend {
+	t.Helper()
+	b := new(odata.Backend)
+	if err := b.UnmarshalCaddyfile(caddyfile.NewTestDispenser("odata api {\n" + lines + "\n}")); err != nil {
+		t.Fatal(err)
+	}
+	if err := b.Provision(destinationtest.Context(t)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := b.Cleanup(); err != nil {
+			t.Error(err)
+		}
+	})
+	return b
+}
+
+// serve starts a gateway, with individual tools, over one backend.
+func serve(t testing.TB, lines string, opts mcp.Options) *mcptest.Gateway {
+	t.Helper()
+	opts.Backends = []mcp.Backend{provision(t, lines)}
+	if opts.Discovery == nil {
+		opts.Discovery = &mcp.Discovery{Mode: mcp.DiscoveryOff}
+	}
+	return mcptest.New(t, opts)
+}
+
+// A wire is a loopback service that records the URIs it is asked for.
+type wire struct {
+	url  string
+	mu   sync.Mutex
+	uris []string
+}
+
+func listen(t testing.TB, handler http.HandlerFunc) *wire {
+	w := new(wire)
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w.mu.Lock()
+		w.uris = append(w.uris, r.RequestURI)
+		w.mu.Unlock()
+		rw.Header().Set("Content-Type", "application/json")
+		handler(rw, r)
+	}))
+	t.Cleanup(server.Close)
+	w.url = server.URL
+	return w
+}
+
+// always answers every request with body.
+func always(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }
+}
+
+// sent returns the URIs since it was last called, as they were on the wire.
+func (w *wire) sent() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	uris := w.uris
+	w.uris = nil
+	return uris
+}
+
+// asked is sent without percent-encoding.
+func (w *wire) asked() []string {
+	uris := w.sent()
+	for i, uri := range uris {
+		uris[i], _ = url.PathUnescape(uri)
+	}
+	return uris
+}
+
+// describedBy returns the lines for a service at w with the $metadata in file.
+func (w *wire) describedBy(file string) string {
+	return fmt.Sprintf("url %s/svc\nmetadata %q\n", w.url, file)
+}
+
+// library returns the lines that expose all of the V4 test service.
+func (w *wire) library(t testing.TB) string {
+	return w.describedBy(filepath.Join(corpus.Root(t), "backends/odata/testdata/library-v4.xml")) + "entity_sets *\nfunctions *\n"
+}
+
+// real returns the lines that expose all of a service in the corpus.
+func (w *wire) real(t testing.TB, name string) string {
+	return w.describedBy(corpus.Path(t, "edmx/"+name)) + "entity_sets *\nfunctions *\n"
+}
+
+// demoService returns the lines that expose all reads of one of a landscape's services.
+func demoService(t testing.TB, l *demo.Landscape, path string) string {
+	server := httptest.NewServer(l)
+	t.Cleanup(server.Close)
+	return fmt.Sprintf("url %s%s?sap-client=%s\ncredentials basic %s %s\nentity_sets *\nfunctions *\n", server.URL, path, demo.Client, demo.User, demo.Password)
+}

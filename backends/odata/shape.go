@@ -1,0 +1,311 @@
+package odata
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+// A shaper validates a service's JSON and rewrites it for the model, in one
+// pass: wrappers, control data and whatever the scope does not show go, and
+// dates become ISO 8601. A nil scope stands for data of no declared type.
+//
+// Each method reads one value and appends it to dst.
+type shaper struct {
+	jsonx.Scanner
+	// incomplete names the expansions that the service has cut short.
+	incomplete []string
+}
+
+// shapeEntity appends the one entity or complex value of an answer to dst.
+func shapeEntity(dst, body []byte, sc *scope) ([]byte, error) {
+	sh := shaper{Scanner: jsonx.NewScanner(body)}
+	dst = sh.answer(dst, asStructure, sc, "")
+	return dst, sh.end()
+}
+
+func (sh *shaper) end() error {
+	if err := sh.End(); err != nil {
+		return unreadable(err)
+	}
+	return nil
+}
+
+// answer reads a whole answer that holds one value. V2 wraps that in "d", and
+// perhaps in "results" or the name of the function; V4 wraps scalars in "value".
+func (sh *shaper) answer(dst []byte, how treatment, sc *scope, function string) []byte {
+	wrapper := sh.firstName()
+	switch {
+	case how != asStructure && (sh.Peek() == '{'):
+		wrapper = ""
+	case wrapper == "d" && (sc == nil || sc.service.version != edm.V4):
+	default:
+		return sh.value(dst, how, sc)
+	}
+	start := len(dst)
+	for sh.Object(); sh.Next(); {
+		name := string(jsonx.Unquote(sh.Key()))
+		switch {
+		case len(dst) > start || isControl(name):
+			sh.Skip()
+		case name == "d":
+			dst = sh.unwrap(dst, how, sc, function)
+		default:
+			dst = sh.value(dst, how, sc)
+		}
+	}
+	return dst
+}
+
+// unwrap reads the value of V2's "d".
+func (sh *shaper) unwrap(dst []byte, how treatment, sc *scope, function string) []byte {
+	if name := sh.firstName(); name != "" && (how != asStructure || name == function && !sc.declares(name)) {
+		return sh.member(dst, name, how, sc)
+	}
+	return sh.value(dst, how, sc)
+}
+
+// member reads an object and keeps only the value of the member of that name.
+func (sh *shaper) member(dst []byte, name string, how treatment, sc *scope) []byte {
+	start := len(dst)
+	for sh.Object(); sh.Next(); {
+		if string(jsonx.Unquote(sh.Key())) == name && len(dst) == start {
+			dst = sh.value(dst, how, sc)
+		} else {
+			sh.Skip()
+		}
+	}
+	return dst
+}
+
+// firstKey returns the first key of the object that comes next, without reading it.
+func (sh *shaper) firstKey() []byte {
+	if sh.Peek() != '{' {
+		return nil
+	}
+	ahead := sh.Scanner
+	if ahead.Object(); !ahead.Next() {
+		return nil
+	}
+	return ahead.Key()
+}
+
+func (sh *shaper) atScalar() bool { return sh.Peek() != '{' && sh.Peek() != '[' }
+
+func (sh *shaper) firstName() string { return string(jsonx.Unquote(sh.firstKey())) }
+
+func (sh *shaper) value(dst []byte, how treatment, sc *scope) []byte {
+	switch c := sh.Peek(); {
+	case c == '"':
+		return appendString(dst, sh.String(), how)
+	case c == '[' && how != asIs:
+		dst = append(dst, '[')
+		for sh.Array(); sh.Next(); {
+			dst = append(sh.value(dst, how, sc), ',')
+		}
+		return closeWith(dst, ']')
+	case c == '{' && how != asIs:
+		if key := sh.firstKey(); string(key) == `"__count"` || string(key) == `"results"` && !sc.declares("results") {
+			if shaped, ok := sh.results(dst, how, sc); ok {
+				return shaped
+			}
+		}
+		return sh.object(dst, sc)
+	}
+	return sh.Copy(dst)
+}
+
+func appendString(dst, quoted []byte, how treatment) []byte {
+	switch how {
+	case asIs:
+		return append(dst, quoted...)
+	case asTimeOfDay:
+		return appendTimeOfDay(dst, quoted)
+	}
+	return appendDate(dst, quoted, how == asDate)
+}
+
+// closeWith ends a list whose members were each followed by a comma.
+func closeWith(dst []byte, bracket byte) []byte {
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
+	}
+	return append(dst, bracket)
+}
+
+// results reads V2's {"results":…} as its content. It is not ok, and reads
+// nothing, for an object that has data of its own beside "results".
+func (sh *shaper) results(dst []byte, how treatment, sc *scope) (_ []byte, ok bool) {
+	if sc == nil && !sh.onlyWraps() {
+		return dst, false
+	}
+	start := len(dst)
+	for sh.Object(); sh.Next(); {
+		switch key := sh.Key(); {
+		case string(key) == `"results"` && len(dst) == start:
+			dst = sh.value(dst, how, sc)
+		case string(key) == `"__next"` && sh.Peek() == '"':
+			sh.Skip()
+			sh.noteIncomplete(sc.reachedBy())
+		default:
+			sh.Skip()
+		}
+	}
+	if len(dst) == start {
+		dst = append(dst, "null"...)
+	}
+	return dst, true
+}
+
+func (sh *shaper) onlyWraps() bool {
+	ahead := sh.Scanner
+	for ahead.Object(); ahead.Next(); ahead.Skip() {
+		if key := ahead.Key(); string(key) != `"results"` && !bytes.HasPrefix(key, []byte(`"__`)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (sh *shaper) noteIncomplete(name string) {
+	if !slices.Contains(sh.incomplete, name) {
+		sh.incomplete = append(sh.incomplete, name)
+	}
+}
+
+// control is the control data of one entity that the model gets.
+type control struct{ etag, typeName []byte }
+
+// object reads an entity or a complex value. This loop is where a large answer
+// spends its time: it expects the members in the order of the layout, and looks
+// a name up only when that fails.
+func (sh *shaper) object(dst []byte, sc *scope) []byte {
+	var fields []field
+	if sc != nil {
+		fields = sc.layout.fields
+	}
+	var ctl control
+	dst = append(dst, '{')
+	i := -1
+	for sh.Object(); sh.Next(); {
+		key := sh.Key()
+		if next := i + 1; next < len(fields) && string(key) == fields[next].key[:len(fields[next].key)-1] {
+			i = next
+		} else if string(key) == `"__metadata"` {
+			sh.metadata(&ctl)
+			continue
+		} else if found, ok := sc.find(jsonx.Unquote(key)); ok {
+			i = found
+		} else {
+			dst = sh.undeclared(dst, key, sc, &ctl)
+			continue
+		}
+
+		switch f := &fields[i]; {
+		case sc.masked != nil && sc.masked[i]:
+			sh.Skip()
+		case f.treatment == asIs && sh.Peek() == '"':
+			dst = append(append(append(dst, f.key...), sh.String()...), ',')
+		case f.treatment != asStructure:
+			dst = append(sh.value(append(dst, f.key...), f.treatment, nil), ',')
+		case sh.deferred():
+		case sc.shows(i):
+			dst = append(sh.value(append(dst, f.key...), asStructure, sc.child(i)), ',')
+		default:
+			sh.Skip()
+		}
+	}
+	if ctl.typeName != nil && sc != nil && len(sc.typ.Derived) > 0 {
+		dst = append(append(append(dst, `"@type":`...), ctl.typeName...), ',')
+	}
+	if ctl.etag != nil {
+		dst = append(append(dst, `"@etag":`...), ctl.etag...)
+	}
+	return closeWith(dst, '}')
+}
+
+// deferred reads the next value if it is V2's link to what was not expanded.
+func (sh *shaper) deferred() bool {
+	if sh.Peek() != '{' {
+		return false
+	}
+	before := sh.Scanner
+	if sh.Object(); !sh.Next() || string(sh.Key()) != `"__deferred"` {
+		sh.Scanner = before
+		return false
+	}
+	for sh.Skip(); sh.Next(); sh.Skip() {
+		sh.Key()
+	}
+	return true
+}
+
+func (sh *shaper) metadata(ctl *control) {
+	if sh.Peek() != '{' {
+		sh.Skip()
+		return
+	}
+	for sh.Object(); sh.Next(); {
+		switch string(sh.Key()) {
+		case `"etag"`:
+			ctl.etag = sh.text()
+		case `"type"`:
+			ctl.typeName = sh.text()
+		default:
+			sh.Skip()
+		}
+	}
+}
+
+// text reads any value, and returns it if it is a string.
+func (sh *shaper) text() []byte {
+	if sh.Peek() == '"' {
+		return sh.String()
+	}
+	sh.Skip()
+	return nil
+}
+
+// undeclared reads a member that is an annotation, or that the type does not have.
+func (sh *shaper) undeclared(dst, key []byte, sc *scope, ctl *control) []byte {
+	name := jsonx.Unquote(key)
+	owner, term, annotation := splitAnnotation(name)
+	switch {
+	case !annotation && sc.showsUndeclared(sh.atScalar()):
+		if !sh.deferred() {
+			dst = append(sh.value(append(append(dst, key...), ':'), byLook, nil), ',')
+		}
+	case len(owner) == 0 && string(term) == "etag":
+		ctl.etag = sh.text()
+	case len(owner) == 0 && string(term) == "type":
+		ctl.typeName = sh.text()
+	case len(owner) > 0 && string(term) == "count" && sc.showsName(owner):
+		dst = append(sh.Copy(append(jsonx.AppendString(dst, string(owner)+"@count"), ':')), ',')
+	case len(owner) > 0 && string(term) == "nextLink" && sc.showsName(owner):
+		sh.Skip()
+		sh.noteIncomplete(string(owner))
+	default:
+		sh.Skip()
+	}
+	return dst
+}
+
+// splitAnnotation takes apart "Items@odata.count", "@etag" (4.01), "odata.etag"
+// (V3) and "#Namespace.Action".
+func splitAnnotation(name []byte) (owner, term []byte, ok bool) {
+	if owner, term, ok = bytes.Cut(name, []byte("@")); ok {
+		return owner, bytes.TrimPrefix(term, []byte("odata.")), true
+	}
+	if term, ok = bytes.CutPrefix(name, []byte("odata.")); ok {
+		return nil, term, true
+	}
+	return nil, nil, len(name) > 0 && name[0] == '#'
+}
+
+// isControl reports whether a member of an envelope is no data.
+func isControl(name string) bool {
+	_, _, annotation := splitAnnotation([]byte(name))
+	return annotation || len(name) > 2 && name[:2] == "__"
+}

@@ -1,0 +1,91 @@
+package odata
+
+import (
+	"strings"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+// appendVerbatim appends an answer in the service's own shape, less what the
+// scope does not show. many says that it holds a collection, and function names
+// the wrapper that V2 may put around a function's result.
+func appendVerbatim(dst, body []byte, sc *scope, many bool, function string) ([]byte, error) {
+	sh := shaper{Scanner: jsonx.NewScanner(body)}
+	switch {
+	case sc == nil:
+		dst = sh.Copy(dst)
+	case many || sc.service.version != edm.V4 && sh.firstName() == "d":
+		dst = sh.maskEnvelope(dst, sc, many, function)
+	default:
+		dst = sh.mask(dst, sc)
+	}
+	return dst, sh.end()
+}
+
+// maskEnvelope reads the wrappers around entities.
+func (sh *shaper) maskEnvelope(dst []byte, sc *scope, many bool, function string) []byte {
+	if sh.Peek() != '{' {
+		return sh.mask(dst, sc)
+	}
+	dst = append(dst, '{')
+	for sh.Object(); sh.Next(); {
+		key := sh.Key()
+		switch name, keyed := string(jsonx.Unquote(key)), append(append(dst, key...), ':'); {
+		case isControl(name) && !sc.withholds(name):
+			dst = append(sh.Copy(keyed), ',')
+		case name != "d" && name != "results" && name != "value" && name != function:
+			sh.Skip()
+		case many || name == "d" && function != "" && sh.firstName() == function && !sc.declares(function):
+			dst = append(sh.maskEnvelope(keyed, sc, many, function), ',')
+		default:
+			dst = append(sh.mask(keyed, sc), ',')
+		}
+	}
+	return closeWith(dst, '}')
+}
+
+// mask reads an entity, a complex value or an array of them.
+func (sh *shaper) mask(dst []byte, sc *scope) []byte {
+	switch sh.Peek() {
+	case '[':
+		dst = append(dst, '[')
+		for sh.Array(); sh.Next(); {
+			dst = append(sh.mask(dst, sc), ',')
+		}
+		return closeWith(dst, ']')
+	case '{':
+		dst = append(dst, '{')
+		for sh.Object(); sh.Next(); {
+			dst = sh.maskMember(dst, sh.Key(), sc)
+		}
+		return closeWith(dst, '}')
+	}
+	return sh.Copy(dst)
+}
+
+// withholds reports whether an annotation holds messages that may quote a hidden field.
+func (sc *scope) withholds(name string) bool {
+	return sc.rights.HidesAny() && strings.HasSuffix(name, "essages")
+}
+
+func (sh *shaper) maskMember(dst, key []byte, sc *scope) []byte {
+	name := jsonx.Unquote(key)
+	keyed := append(append(dst, key...), ':')
+	i, declared := sc.find(name)
+	owner, _, annotation := splitAnnotation(name)
+	switch {
+	case declared && sc.layout.fields[i].treatment == asStructure && sc.shows(i):
+		return append(sh.mask(keyed, sc.child(i)), ',')
+	case declared && sc.shows(i), declared && sc.layout.fields[i].navigation != nil && sc.reaches(i) && string(sh.firstKey()) == `"__deferred"`:
+	case declared || sc.withholds(string(name)):
+		sh.Skip()
+		return dst
+	case string(name) == "results":
+		return append(sh.mask(keyed, sc), ',')
+	case annotation && len(owner) > 0 && !sc.showsName(owner), !isControl(string(name)) && !sc.showsUndeclared(sh.atScalar()):
+		sh.Skip()
+		return dst
+	}
+	return append(sh.Copy(keyed), ',')
+}

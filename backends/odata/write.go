@@ -1,0 +1,5 @@
+package odata
+
+import "github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+
+func (s *service) offerWrites(*mcp.API) error { return nil }
