@@ -5,6 +5,7 @@
 package sapmcp
 
 import (
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/apiconfig"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule"

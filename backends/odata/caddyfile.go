@@ -53,16 +53,7 @@ func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {
 	case "aggregate_rows":
 		return caddyconf.Count(d, &b.AggregateRows)
 	case "write":
-		var args []string
-		if err := caddyconf.List(d, "write GLOB create|update|delete…", &args); err != nil {
-			return err
-		}
-		w := Write{Sets: args[0], Verbs: args[1:]}
-		if err := w.check(); err != nil {
-			return d.WrapErr(err)
-		}
-		b.Writes = append(b.Writes, w)
-		return nil
+		return UnmarshalWrite(d, &b.Writes)
 	}
 	if known, err := b.UnmarshalOption(d); known {
 		return err
@@ -71,6 +62,20 @@ func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {
 		return err
 	}
 	return caddyconf.Unknown(d, slices.Concat(optionNames, backends.OptionNames, destination.OptionNames)...)
+}
+
+// UnmarshalWrite adds the write option at d's token to writes.
+func UnmarshalWrite(d *caddyfile.Dispenser, writes *[]Write) error {
+	var args []string
+	if err := caddyconf.List(d, "write GLOB create|update|delete…", &args); err != nil {
+		return err
+	}
+	w := Write{Sets: args[0], Verbs: args[1:]}
+	if err := w.Check(); err != nil {
+		return d.WrapErr(err)
+	}
+	*writes = append(*writes, w)
+	return nil
 }
 
 var _ caddyfile.Unmarshaler = (*Backend)(nil)

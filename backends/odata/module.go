@@ -62,7 +62,8 @@ type Write struct {
 
 var writeVerbs = []string{"create", "update", "delete"}
 
-func (w Write) check() error {
+// Check reports a mistake in the verbs.
+func (w Write) Check() error {
 	if len(w.Verbs) == 0 {
 		return fmt.Errorf("write %s: name create, update or delete", w.Sets)
 	}
@@ -114,7 +115,7 @@ func (b *Backend) check() error {
 		errs = append(errs, errors.New("aggregate_rows must be positive"))
 	}
 	for _, w := range b.Writes {
-		errs = append(errs, w.check())
+		errs = append(errs, w.Check())
 	}
 	return errors.Join(errs...)
 }

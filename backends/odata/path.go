@@ -27,7 +27,7 @@ func locator(targets []*mcp.Target) func(string) (*mcp.Operation, mcp.Args, erro
 		op := readAt(targets[i], a.Segments)
 		if op == nil {
 			return nil, "", mcp.Errorf(mcp.NotFound,
-				"The path is no read of %s. It can be Set, Set(key), Set(key)/Navigation, Set(key)/$value or a function.", first.Name)
+				"The path is no read of %s. It can be Set, Set(key), Set(key)/Navigation to many, Set(key)/$value or a function. Reach a single entity with $expand.", first.Name)
 		}
 		args, err := argumentsOf(op, a)
 		return op, args, err
