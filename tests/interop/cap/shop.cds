@@ -60,3 +60,8 @@ service ShopService {
   function countOrders(customerName : String(80))            returns Integer;
   action   renameCustomer(ID : String(10), name : String(80)) returns Customers;
 }
+
+// Orders are totalled by the service, and other sets by the gateway.
+annotate ShopService.Orders with @Aggregation.ApplySupported.Transformations: ['aggregate', 'groupby', 'filter'];
+
+annotate ShopService.Customers with @Capabilities.SearchRestrictions.Searchable;
