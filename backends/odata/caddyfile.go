@@ -10,7 +10,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/caddyconf"
 )
 
-var optionNames = []string{"metadata", "entity_sets", "functions", "write", "actions", "aggregate_rows"}
+var optionNames = []string{"metadata", "entity_sets", "functions", "write", "actions", "update_method", "aggregate_rows"}
 
 // UnmarshalCaddyfile reads:
 //
@@ -21,6 +21,7 @@ var optionNames = []string{"metadata", "entity_sets", "functions", "write", "act
 //		functions      GLOB…
 //		write          GLOB create|update|delete…
 //		actions        GLOB…
+//		update_method  PATCH|MERGE|PUT
 //		aggregate_rows NUMBER
 //	}
 func (b *Backend) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
@@ -50,6 +51,8 @@ func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {
 		return caddyconf.List(d, "functions GLOB…", &b.Functions)
 	case "actions":
 		return caddyconf.List(d, "actions GLOB…", &b.Actions)
+	case "update_method":
+		return caddyconf.Args(d, "update_method PATCH|MERGE|PUT", &b.UpdateMethod)
 	case "aggregate_rows":
 		return caddyconf.Count(d, &b.AggregateRows)
 	case "write":

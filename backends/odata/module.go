@@ -44,6 +44,9 @@ type Backend struct {
 	// Actions are globs for the actions, and the V2 function imports other than
 	// GET, that may be called.
 	Actions []string `json:"actions,omitempty"`
+	// UpdateMethod is "PATCH", "MERGE" or "PUT", which resets the properties
+	// that an update does not name. Default: MERGE in V2 and PATCH in V4.
+	UpdateMethod string `json:"update_method,omitempty"`
 	// AggregateRows is the most rows that one total reads through the gateway.
 	// Default: 100000.
 	AggregateRows int `json:"aggregate_rows,omitempty"`
@@ -113,6 +116,9 @@ func (b *Backend) check() error {
 	}
 	if b.AggregateRows < 0 {
 		errs = append(errs, errors.New("aggregate_rows must be positive"))
+	}
+	if !slices.Contains([]string{"", "PATCH", "MERGE", "PUT"}, b.UpdateMethod) {
+		errs = append(errs, fmt.Errorf("update_method %q: use PATCH, MERGE or PUT", b.UpdateMethod))
 	}
 	for _, w := range b.Writes {
 		errs = append(errs, w.Check())

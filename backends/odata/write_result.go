@@ -1,0 +1,167 @@
+package odata
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+)
+
+// changedMember lists, in the result of an update, the old and new value of
+// each property that differs.
+const changedMember = "@changed"
+
+// written is what is known of an entity after a write.
+type written struct {
+	// key is nil for a new entity.
+	key         expr.Key
+	before, now snapshot
+	asked       gjson.Result
+}
+
+// done returns the result of a write that has no data.
+func (r *reply) done() *mcp.Result {
+	result := &mcp.Result{Status: r.Status, Warnings: r.warnings}
+	if r.Status == http.StatusAccepted {
+		warn(result, "The service has accepted the write but may not have finished it. Read the data to see the outcome.")
+	}
+	return result
+}
+
+// warn puts a warning of ours before the service's.
+func warn(result *mcp.Result, text string) {
+	result.Warnings = append([]string{text}, result.Warnings...)
+}
+
+// report returns an entity that has been written, as far as the caller may see it.
+func (sc *scope) report(ctx context.Context, answer *reply, w written) *mcp.Result {
+	result := answer.done()
+	if w.key == nil && !sc.owner.Singleton {
+		if w.key = w.now.key(sc); w.key != nil && sc.prefix == "" {
+			sc.call.Note(func(t *mcp.Trail) { t.Key = sc.owner.Name + clip(w.key.Text(sc.service.version)) })
+		}
+	}
+	onlyKey := func(why string) *mcp.Result {
+		if warn(result, "The write was made. "+why); w.key != nil {
+			result.Data = w.key.AppendJSON(nil)
+		}
+		return result
+	}
+	if !w.now.Exists() {
+		return onlyKey("The entity could not be read back; read it to see what the service stored.")
+	}
+	// The service may have derived a value that the row filter depends on.
+	if sc.restricted() && (w.key == nil || sc.service.requireRow(ctx, sc, w.key, policy.Read) != nil) {
+		result.Warnings = nil
+		return onlyKey("The entity is not shown, since it was not found among the rows that you may read.")
+	}
+
+	result.Data = appendMasked(nil, w.now.Result, sc)
+	now := gjson.ParseBytes(result.Data)
+	if adjusted := sc.adjusted(w.asked, now); len(adjusted) > 0 {
+		warn(result, clip("The service stored other values than were given for "+strings.Join(adjusted, ", ")+"."))
+	}
+	if w.before.Exists() {
+		before := gjson.ParseBytes(appendMasked(nil, w.before.Result, sc))
+		result.Data = append(sc.appendChanges(jsonx.AppendKey(result.Data[:len(result.Data)-1], changedMember), before, now), '}')
+	}
+	if len(result.Data) > sc.call.Room(nil, result.Warnings) {
+		result.Data = nil
+		return onlyKey("The entity is too large to show here; read it with select.")
+	}
+	return result
+}
+
+// adjusted lists the scalars that the service did not store as they were asked for.
+func (sc *scope) adjusted(asked, now gjson.Result) (properties []string) {
+	for name, value := range asked.ForEach {
+		p, stored := sc.typ.Property(name.Str), member(now, name.Str)
+		if p == nil || !stored.Exists() || p.Type.Collection || p.Type.Kind >= edm.Stream {
+			continue
+		}
+		want, _ := expr.FromJSON(value, p.Type) // it has been checked
+		if got, err := expr.FromJSON(stored, p.Type); err == nil && !got.Equal(want) {
+			properties = append(properties, p.Name)
+		}
+	}
+	return properties
+}
+
+func (sc *scope) appendChanges(dst []byte, before, now gjson.Result) []byte {
+	old := before.Map()
+	dst = append(dst, '{')
+	for name, value := range now.ForEach {
+		p := sc.typ.Property(name.Str)
+		if bookkeeping := name.Str == "@etag" || p != nil && sc.set.IsETag(p); !bookkeeping && old[name.Str].Raw != value.Raw {
+			dst = appendChange(dst, name.Str, old[name.Str], value)
+		}
+	}
+	return append(dst, '}')
+}
+
+// appendChange appends "name":{"old":…,"new":…}, without old if that is not known.
+func appendChange(dst []byte, name string, old, next gjson.Result) []byte {
+	if dst = append(jsonx.AppendKey(dst, name), '{'); old.Exists() {
+		dst = append(jsonx.AppendKey(dst, "old"), old.Raw...)
+	}
+	return append(append(jsonx.AppendKey(dst, "new"), next.Raw...), '}')
+}
+
+// maskJSON implements [mcp.Operation.Mask] for results of the scope's type.
+func maskJSON(data []byte, sc *scope) ([]byte, error) {
+	if sc == nil {
+		return nil, errors.New("the caller may no longer see this type")
+	}
+	return appendMasked(nil, gjson.ParseBytes(data), sc), nil
+}
+
+// appendMasked appends JSON that already has the shape of a result, less what
+// the scope does not show. A nil scope shows everything.
+func appendMasked(dst []byte, value gjson.Result, sc *scope) []byte {
+	switch {
+	case !value.Exists():
+		return append(dst, "null"...)
+	case sc == nil || value.Type != gjson.JSON:
+		return append(dst, value.Raw...)
+	case value.IsArray():
+		dst = append(dst, '[')
+		for _, item := range value.ForEach {
+			dst = appendMasked(jsonx.AppendComma(dst), item, sc)
+		}
+		return append(dst, ']')
+	}
+	return appendMaskedMembers(dst, value, sc, appendMasked)
+}
+
+// appendMaskedMembers masks an object, and each of its values with mask.
+func appendMaskedMembers(dst []byte, object gjson.Result, sc *scope, mask func([]byte, gjson.Result, *scope) []byte) []byte {
+	dst = append(dst, '{')
+	for name, value := range object.ForEach {
+		switch i, declared := sc.layout.index[name.Str]; {
+		case name.Str == changedMember:
+			dst = appendMaskedMembers(jsonx.AppendKey(dst, name.Str), value, sc, appendMaskedChange)
+		case declared && sc.shows(i) && sc.layout.fields[i].treatment == asStructure:
+			dst = mask(jsonx.AppendKey(dst, name.Str), value, sc.child(i))
+		case declared && sc.shows(i), name.Str == "@etag", name.Str == "@type",
+			!declared && !strings.Contains(name.Str, "@") && sc.showsUndeclared(value.Type != gjson.JSON):
+			dst = append(jsonx.AppendKey(dst, name.Str), value.Raw...)
+		}
+	}
+	return append(dst, '}')
+}
+
+func appendMaskedChange(dst []byte, oldAndNew gjson.Result, sc *scope) []byte {
+	dst = append(dst, '{')
+	for name, value := range oldAndNew.ForEach {
+		dst = appendMasked(jsonx.AppendKey(dst, name.Str), value, sc)
+	}
+	return append(dst, '}')
+}
