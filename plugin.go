@@ -6,7 +6,9 @@ package sapmcp
 
 import (
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/apiconfig"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/ariba"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/command"

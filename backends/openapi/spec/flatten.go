@@ -111,6 +111,7 @@ func (f *Schema) narrow(part *Schema) {
 	}
 	r.MultipleOf = cmp.Or(r.MultipleOf, p.MultipleOf)
 	r.MinLength, r.MaxLength = max(r.MinLength, p.MinLength), lower(r.MaxLength, p.MaxLength)
+	r.MinProps = max(r.MinProps, p.MinProps)
 	r.MinItems, r.MaxItems = max(r.MinItems, p.MinItems), lower(r.MaxItems, p.MaxItems)
 
 	f.Required = append(f.Required, part.Required...)
@@ -160,13 +161,18 @@ func union(variants []*Schema) *Schema {
 	if len(variants) == 1 {
 		return first
 	}
-	u := &Schema{AnyOf: variants, Required: slices.Clone(first.Required), Items: first.Items}
+	u := &Schema{Required: slices.Clone(first.Required), Items: first.Items}
 	u.Rules.Description, u.Rules.ReadOnly = first.Rules.Description, true
 	var types openapi3.Types
 	typed, listed := true, true
 	for _, v := range variants {
 		if t := v.Type(); !slices.Contains(types, t) {
 			types, typed = append(types, t), typed && t != ""
+		}
+		if v.Type() == "" && len(v.AnyOf) > 0 {
+			u.AnyOf = append(u.AnyOf, v.AnyOf...)
+		} else {
+			u.AnyOf = append(u.AnyOf, v)
 		}
 		if v.Rules.Description != u.Rules.Description {
 			u.Rules.Description = ""

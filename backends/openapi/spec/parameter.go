@@ -50,13 +50,11 @@ func (p *Parameter) Split(text string) []string {
 	return strings.Split(text, p.separator)
 }
 
-// Append appends value in the parameter's style: "name=value" for a query or a
-// cookie, and the value alone for a path or a header. All but a header is escaped.
+// Append appends value in the parameter's style: "name=value" for a query,
+// and the value alone for a path or a header. All but a header is escaped.
 func (p *Parameter) Append(dst []byte, value gjson.Result) ([]byte, error) {
 	w := styler{Parameter: p, out: dst, join: "&", named: true}
 	switch {
-	case p.In == InCookie:
-		w.join = "; "
 	case p.In == InQuery:
 	case p.style == openapi3.SerializationMatrix:
 		w.out, w.join = append(w.out, ';'), ";"

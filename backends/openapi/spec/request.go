@@ -151,6 +151,13 @@ func (d *Document) requestBody(n node) (*Body, error) {
 		fields[name] = field
 	}
 	body := newBody(mediaType, d.schema(contents[mediaType].get("schema")), fields)
+	if body.Schema == file && !strings.Contains(strings.Join(types, ""), "*") {
+		declared := Typed(String, "")
+		for _, t := range types {
+			declared.Rules.Enum = append(declared.Rules.Enum, t)
+		}
+		body.Schema = both(file, &Schema{Properties: []Property{{"contentType", declared}}})
+	}
 	body.Required, body.Description = n.Get("required").Bool(), n.text("description")
 	return body, nil
 }

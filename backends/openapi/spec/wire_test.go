@@ -35,7 +35,6 @@ func TestStyles(t *testing.T) {
 		{"in: query, content: {application/json: {}}", `{"a":"b c"}`, "c=%7B%22a%22%3A%22b%20c%22%7D", ""},
 		{"in: header", list, "blue,black", ""},
 		{"in: header, explode: true", object, "R=100,G=200", ""},
-		{"in: cookie", `"a; b=c"`, "c=a%3B%20b%3Dc", ""},
 		{"in: query", `"a b+c&d=é"`, "c=a%20b%2Bc%26d%3D%C3%A9", ""},
 		{"in: query", `9007199254740993`, "c=9007199254740993", ""},
 		{"in: query", `[]`, "", "empty"},

@@ -1,0 +1,146 @@
+package openapi
+
+import (
+	"cmp"
+	"html"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+)
+
+// A tool's definition should stay below about 5,000 tokens. What is cut from an
+// advertised schema is still enforced.
+const (
+	maxText       = 1500
+	maxNestedText = 200
+	maxSchemaSize = 12_000
+)
+
+// describe returns what a caller with these rights is told. A view, unlike a
+// model, may give the position in a list itself.
+func (op *operation) describe(rights *policy.Rights, withPosition bool) mcp.Description {
+	hidden := op.hidden(rights)
+	input := &mcp.Schema{Type: mcp.Object, Strict: op.service.Tools != ""}
+	for _, a := range op.arguments {
+		if a.byCursor && !withPosition || a.reveals(hidden) {
+			continue
+		}
+		schema := advertise(a.schema, a.Description, nil, hidden)
+		schema.Default = a.fallback
+		schema.Description = sentences(cmp.Or(op.notes[a.name], op.notes[a.Name]), schema.Description)
+		input.Properties = append(input.Properties, mcp.Property{
+			Name: a.name, Required: a.Required && a.fallback == nil && !a.byCursor, Schema: schema,
+		})
+	}
+	if b := op.body; b != nil {
+		schema := advertise(b.schema, b.Description, b, hidden)
+		input.Properties = append(input.Properties, mcp.Property{Name: bodyArgument, Required: b.Required, Schema: schema})
+	}
+	if op.offered.Read != nil && op.expectsJSON() {
+		input.Properties = append(input.Properties, mcp.Property{Name: fieldsArgument, Schema: op.fieldsSchema(hidden)})
+	}
+	return mcp.Description{Text: op.text(hidden), Input: input}
+}
+
+func (op *operation) text(hidden []string) string {
+	notes := []string{op.notes[""]}
+	for _, field := range slices.Sorted(maps.Keys(op.notes)) {
+		if field != "" && op.argument(field) == nil && !jsoncut.Hides(hidden, field) {
+			notes = append(notes, field+": "+op.notes[field])
+		}
+	}
+	text := strings.TrimSpace(op.tool.Description)
+	if text == "" {
+		summary, description := prose(op.source.Summary, maxNestedText), prose(op.source.Description, maxText)
+		if strings.HasPrefix(description, strings.TrimSuffix(summary, ".")) {
+			summary = ""
+		}
+		text = cmp.Or(sentences(summary, description), op.source.Route())
+	}
+	return clip(sentences(text, sentences(notes...)), mcp.MaxDescription)
+}
+
+func (op *operation) fieldsSchema(hidden []string) *mcp.Schema {
+	text := "Return only these fields of each item; dots lead into objects."
+	known := op.fields
+	if known == nil {
+		for _, p := range op.itemSchema().Properties {
+			known = append(known, p.Name)
+		}
+	}
+	if known = slices.DeleteFunc(slices.Clone(known), func(f string) bool { return jsoncut.Hides(hidden, f) }); len(known) > 0 {
+		text += " Fields: " + clip(strings.Join(known, ", "), maxText)
+	}
+	return &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.String}, Description: text}
+}
+
+// itemSchema returns the flat schema of an item of the answer, or of the whole.
+func (op *operation) itemSchema() *spec.Schema {
+	schema := cmp.Or(op.response, &spec.Schema{})
+	if list := op.pager.list; list != "" && list != jsoncut.Root {
+		if steps := reach(schema, strings.Split(list, ".")); steps != nil {
+			schema = steps[len(steps)-1]
+		}
+	}
+	return element(schema)
+}
+
+// keywords yields what a search for this operation may say.
+func (op *operation) keywords(yield func(field, text string) bool) {
+	words := [][2]string{{"", op.source.Path}, {"", strings.Join(op.source.Tags, " ")}, {"", op.tool.ToolName}}
+	for _, a := range op.arguments {
+		words = append(words, [2]string{a.Name, a.name})
+	}
+	for _, p := range op.itemSchema().Properties {
+		words = append(words, [2]string{p.Name, p.Name})
+	}
+	for _, field := range slices.Sorted(maps.Keys(op.notes)) {
+		words = append(words, [2]string{field, op.notes[field]})
+	}
+	for _, w := range words {
+		if !yield(w[0], w[1]) {
+			return
+		}
+	}
+}
+
+var markup = regexp.MustCompile(`(?i)</?(a|b|br|code|div|em|h\d|i|li|ol|p|pre|span|strong|table|tbody|td|th|thead|tr|ul)(\s[^<>]*)?/?>`)
+
+// prose returns a spec's text without markup or runs of white space.
+func prose(text string, limit int) string {
+	if limit == 0 {
+		return ""
+	}
+	if strings.ContainsAny(text, "<&") {
+		text = html.UnescapeString(markup.ReplaceAllString(text, " "))
+	}
+	return clip(strings.Join(strings.Fields(text), " "), limit)
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+}
+
+// sentences joins the texts that are not empty, with full stops between them.
+func sentences(texts ...string) (joined string) {
+	for _, text := range texts {
+		switch {
+		case text == "" || joined == "":
+			joined += text
+		case strings.ContainsRune(".!?:", rune(joined[len(joined)-1])):
+			joined += " " + text
+		default:
+			joined += ". " + text
+		}
+	}
+	return joined
+}

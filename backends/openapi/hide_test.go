@@ -1,0 +1,120 @@
+package openapi
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+)
+
+func hiding(fields ...string) mcp.Options {
+	all := []policy.Grant{{Backend: "api", Targets: "*"}}
+	return mcp.Options{Roles: []policy.Role{{
+		Name: "clerk", Read: all, Write: all, Hide: []policy.Hide{{Backend: "api", Targets: "*", Fields: fields}},
+	}}}
+}
+
+func TestHiddenFields(t *testing.T) {
+	const order = `{"id":1,"price":"MARK","supplier":{"name":"A","iban":"MARK"},"parts":[{"supplier":{"iban":"MARK"}}]}`
+	const masked = `{"id":1,"supplier":{"name":"A"},"parts":[{"supplier":{}}]}`
+	options := hiding("price", "supplier.iban")
+	f := setup{config: shopReads + "write *\npreview updateOrder getOrder\ndescribe getOrder.price MARK", options: options,
+		serve: func(w http.ResponseWriter, r *http.Request) {
+			switch r.URL.Path {
+			case "/orders/export":
+				w.Header().Set("Content-Type", "text/csv")
+			case "/orders/bad":
+				w.WriteHeader(http.StatusBadRequest)
+			}
+			reply(w, order)
+		}}.start(t)
+
+	equal(t, f.OK("getOrder", `{"id":"1"}`).Get("data").Raw, masked)
+	equal(t, f.OK("getOrder", `{"id":"1","fields":["id","price"]}`).Get("data").Raw, `{"id":1}`)
+	const update = `{"id":"1","body":{"status":"open"}}`
+	details := f.Fail("updateOrder", update, mcp.ConfirmationRequired).Get("details")
+	equal(t, details.Get("preview.current").Raw, masked)
+	for range 2 { // the second is a replay
+		equal(t, f.OK("updateOrder", mcptest.With(update, "confirmation", details.Get("confirmation").Str)).Get("data").Raw, masked)
+	}
+	f.Fail("exportOrders", `{}`, mcp.Forbidden)
+	equal(t, f.Fail("getOrder", `{"id":"bad"}`, mcp.BackendError).Get("details").Raw, `{"http_status":400}`)
+	f.OK("listOrders", `{"filter":"status eq 'open'"}`)
+
+	f.take()
+	for _, tc := range []struct {
+		tool, args string
+		code       mcp.Code
+	}{
+		{"listOrders", `{"maxPrice":5}`, mcp.InvalidArguments},
+		{"listOrders", `{"q":"DE02"}`, mcp.InvalidArguments},
+		{"listOrders", `{"filter":"PRICE gt 5"}`, mcp.Forbidden},
+		{"listOrders", `{"filter":"startswith(supplier/iBan,'DE')"}`, mcp.Forbidden},
+		{"listOrders", `{"filter":"%70rice gt 5"}`, mcp.Forbidden},
+		{"listOrders", `{"extra":{"price":5}}`, mcp.Forbidden},
+		{"updateOrder", `{"id":"1","body":{"price":5}}`, mcp.InvalidArguments},
+		{"updateOrder", `{"id":"1","body":{"parts":[{"parts":[{"supplier":{"iban":"DE"}}]}]}}`, mcp.InvalidArguments},
+		{"replaceOrder", `{"id":"1","body":{}}`, mcp.Forbidden},
+	} {
+		f.Fail(tc.tool, tc.args, tc.code)
+	}
+	f.sent(t)
+
+	var targets []policy.Target
+	for _, target := range f.api(t).Targets {
+		targets = append(targets, policy.Target{Name: target.Name, CanHide: target.CanHide})
+	}
+	rights, err := policy.Compile(&options.Roles[0], "api", targets)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, target := range f.api(t).Targets {
+		shown := strings.ToLower(marshal(t, target.Operations[0].Describe(rights)))
+		if strings.Contains(shown, "price") || strings.Contains(shown, "iban") || strings.Contains(shown, "mark") {
+			t.Errorf("%s shows %s", target.Name, shown)
+		}
+	}
+}
+
+func TestWhatCannotBeHidden(t *testing.T) {
+	for field, want := range map[string]string{"ibna": "no such field", "id": "is a key", "parts[].price": "arrays take no part"} {
+		_, err := setup{config: shop + "operations getOrder listOrders", options: hiding(field)}.try(t)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", field, err, want)
+		}
+	}
+}
+
+// locating makes exportOrders read, as a view would, the path in the caller's subject.
+type locating struct{}
+
+func (locating) Around(ctx context.Context, call *mcp.Call, next mcp.Next) (*mcp.Result, error) {
+	if call.Tool != "exportOrders" {
+		return next(ctx, call)
+	}
+	return call.Invoke(ctx, mcp.Request{API: "api", Path: call.Caller.Subject, Verbatim: true})
+}
+
+func TestViewsReadByPath(t *testing.T) {
+	options := hiding("price")
+	options.Hooks = []mcp.Hook{locating{}}
+	f := setup{config: shopReads + "query tenant acme", options: options, serve: always(`{"items":[{"id":1,"price":2}],"PageToken":"t"}`)}.start(t)
+	read := func(path string) gjson.Result { return f.As(mcptest.User(path, nil)).Call("exportOrders", "{}") }
+
+	equal(t, read("orders?limit=5&offset=10&fields=a,b&$filter=id%20eq%201").Get("data").Raw, `{"items":[{"id":1}],"PageToken":"t"}`)
+	read("/orders/a%2Fb")
+	f.sent(t, "GET /orders?$filter=id%20eq%201&fields=a,b&limit=5&offset=10&tenant=acme", "GET /orders/a%2Fb?tenant=acme")
+	for path, code := range map[string]mcp.Code{
+		"orders?tenant=other": mcp.InvalidArguments, "orders?limit=51": mcp.InvalidArguments, "orders?maxPrice=1": mcp.InvalidArguments,
+		"orders/%2e%2e": mcp.InvalidArguments, "orders/1/../../admin": mcp.NotFound,
+	} {
+		equal(t, read(path).Get("error.code").Str, string(code))
+	}
+	f.sent(t)
+}

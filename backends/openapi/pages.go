@@ -1,0 +1,159 @@
+package openapi
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+)
+
+// A Page is one answer of a backend, shaped for the caller but not yet cut to
+// the room in a result.
+type Page struct {
+	jsoncut.Answer
+	// Media is set in place of the Answer if that is not JSON.
+	Media *mcp.Media
+	// Next is the position of the backend's next page, or empty after the last.
+	Next string
+	// Listed is true for a list, even one that has a single page.
+	Listed bool
+	// Total counts the items on all pages. It is negative if unknown.
+	Total    int64
+	Status   int
+	Warnings []string
+}
+
+// A page that takes several results is kept while its caller reads on, which
+// spares the backend's quota. Any replica can do without it and fetch again.
+const (
+	keptBytes = 80 << 20
+	keptFor   = 5 * time.Minute
+)
+
+type pageKey struct {
+	reader [sha256.Size]byte
+	sum    uint32 // of the page's text
+}
+
+var keptPages = sync.OnceValue(func() *otter.Cache[pageKey, *Page] {
+	return otter.Must(&otter.Options[pageKey, *Page]{
+		MaximumWeight:    keptBytes,
+		Weigher:          func(_ pageKey, p *Page) uint32 { return uint32(min(len(p.Text), keptBytes) + 1024) },
+		ExpiryCalculator: otter.ExpiryWriting[pageKey, *Page](keptFor),
+	})
+})
+
+// A place is what a cursor holds: a backend's page, and a mark within it.
+type place struct {
+	mark jsoncut.Mark
+	sum  uint32 // of the page's text, if mark is not its start
+	at   string
+}
+
+func (p place) encode() []byte {
+	out := p.mark.Append(nil)
+	if !p.mark.IsZero() {
+		out = binary.BigEndian.AppendUint32(out, p.sum)
+	}
+	return append(out, p.at...)
+}
+
+func decodePlace(b []byte) (p place, ok bool) {
+	if b == nil {
+		return p, true
+	}
+	if p.mark, b, ok = jsoncut.ParseMark(b); ok && !p.mark.IsZero() {
+		if len(b) < crc32.Size {
+			return p, false
+		}
+		p.sum, b = binary.BigEndian.Uint32(b), b[crc32.Size:]
+	}
+	p.at = string(b)
+	return p, ok
+}
+
+// Read returns the items at the call's cursor that fit in a result. fetch gets
+// the backend's page at a position, which is empty for the first.
+func (c *Client) Read(call *mcp.Call, fetch func(at string) (*Page, error)) (*mcp.Result, error) {
+	from, ok := decodePlace(call.Position)
+	if !ok {
+		return nil, mcp.Errorf(mcp.InvalidArguments, "The cursor cannot be read. Start again without it.")
+	}
+	var page *Page
+	var kept bool
+	if !from.mark.IsZero() {
+		page, kept = keptPages().GetIfPresent(c.pageKey(call, from))
+	}
+	if !kept {
+		var err error
+		if page, err = fetch(from.at); err != nil {
+			return nil, err
+		}
+	}
+	result := &mcp.Result{Data: page.Text, Media: page.Media, Status: page.Status, Warnings: slices.Clip(page.Warnings)}
+	if page.Media != nil || call.Verbatim {
+		return result, nil
+	}
+	part, err := page.cut(call, from, kept)
+	if err != nil {
+		return nil, mcp.Errorf(mcp.TooLarge, "The result is too large: %v. Call again with `fields` to leave some out.", err)
+	}
+	if result.Data = part.Data; part.Shifted {
+		result.Warnings = append(result.Warnings, shiftedWarning)
+	}
+	var next []byte
+	if !part.Next.IsZero() {
+		next = c.keep(call, page, place{part.Next, from.sum, from.at}, kept).encode()
+	} else if page.Next != "" {
+		next = place{at: page.Next}.encode()
+	}
+	if kept && part.Next.IsZero() {
+		keptPages().Invalidate(c.pageKey(call, from))
+	}
+	if page.Listed || next != nil || call.Position != nil {
+		result.Page = &mcp.Page{Next: next, Total: max(page.Total, 0), Counted: page.Total >= 0}
+	}
+	return result, nil
+}
+
+const shiftedWarning = "The list changed since the last page, so items may be missing or repeated. Start again if that matters."
+
+func (p *Page) cut(call *mcp.Call, from place, kept bool) (jsoncut.Part, error) {
+	warnings := p.Warnings
+	if !kept && !from.mark.IsZero() {
+		warnings = append(slices.Clip(warnings), shiftedWarning)
+	}
+	longest := make([]byte, max(len(p.Next)+1, jsoncut.MaxMarkSize+crc32.Size+len(from.at)))
+	if kept {
+		return p.Resume(from.mark, call.Room(longest, warnings))
+	}
+	return p.Cut(from.mark, call.Room(longest, warnings))
+}
+
+// keep stores a page that has just been fetched, and returns the place in it.
+func (c *Client) keep(call *mcp.Call, page *Page, next place, kept bool) place {
+	if !kept {
+		next.sum = crc32.ChecksumIEEE(page.Text)
+		own := *page
+		own.Text = slices.Clone(page.Text) // the call's buffer is recycled
+		keptPages().Set(c.pageKey(call, next), &own)
+	}
+	return next
+}
+
+// pageKey differs for any two readers who might be given different data.
+func (c *Client) pageKey(call *mcp.Call, p place) pageKey {
+	reader := fmt.Appendf(nil, "%q", [][]string{
+		{c.destination.Identity(), call.Caller.ID(), call.API, call.Tool, string(call.Args), p.at},
+		call.Rights.Hidden(call.Operation.Target.Name),
+	})
+	return pageKey{sha256.Sum256(reader), p.sum}
+}

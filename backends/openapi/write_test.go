@@ -1,0 +1,64 @@
+package openapi
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+)
+
+func TestPreviewThenWriteOnce(t *testing.T) {
+	order := `{"id":1,"status":"open"}`
+	f := setup{
+		config: shopReads + "write updateOrder\npreview updateOrder getOrder\nbody /changedBy robot",
+		serve:  func(w http.ResponseWriter, _ *http.Request) { reply(w, "%s", order) },
+	}.start(t)
+	const args = `{"id":"1","body":{"status":"closed"}}`
+	preview := func() (shown, confirmed string) {
+		details := f.Fail("updateOrder", args, mcp.ConfirmationRequired).Get("details")
+		f.sent(t, "GET /orders/1")
+		return details.Get("preview").Raw, mcptest.With(args, "confirmation", details.Get("confirmation").Str)
+	}
+	shown, stale := preview()
+	equal(t, shown, `{"request":{"method":"PATCH","path":"/orders/{id}","parameters":{"id":"1"},"body":{"status":"closed"}},"current":`+order+`}`)
+
+	order = `{"id":1,"status":"open","price":9}`
+	f.Fail("updateOrder", stale, mcp.Conflict, "Nothing was changed")
+	f.sent(t, "GET /orders/1")
+
+	_, confirmed := preview()
+	for range 2 {
+		equal(t, f.OK("updateOrder", confirmed).Get("data").Raw, order)
+	}
+	f.sent(t, "GET /orders/1", `PATCH /orders/1 {"status":"closed","changedBy":"robot"}`)
+}
+
+func TestPreviewReadsByABodyField(t *testing.T) {
+	f := setup{config: shop + "confirm preview", tools: `tools:
+  - {operation_id: getOrder, enabled: true}
+  - {operation_id: updateOrder, enabled: true, preview: {operation_id: getOrder, arguments: {id: /body/id}}}`}.start(t)
+	f.Fail("updateOrder", `{"id":"1","body":{}}`, mcp.InvalidArguments, "body.id")
+	f.Fail("updateOrder", `{"id":"1","body":{"id":9007199254740993}}`, mcp.ConfirmationRequired)
+	f.sent(t, "GET /orders/9007199254740993")
+}
+
+func TestAWriteThatWasMadeIsNeverAnError(t *testing.T) {
+	for _, answer := range []string{`{"id":`, `{"note":"` + strings.Repeat("x", 40000) + `"}`} {
+		result := setup{config: shopAll, serve: always(answer)}.start(t).OK("updateOrder", `{"id":"1","body":{}}`)
+		if !strings.HasPrefix(result.Get("warnings.0").Str, "The change was made") {
+			t.Errorf("got %s", result.Raw)
+		}
+	}
+}
+
+func TestETagsReachTheWrite(t *testing.T) {
+	f := setup{config: shopAll, serve: func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", `W/"7"`)
+		reply(w, "{}")
+	}}.start(t)
+	equal(t, f.OK("getOrder", `{"id":"1"}`).Get("warnings.0").Str, `To change this, give If-Match: W/"7"`)
+	f.OK("updateOrder", `{"id":"1","If-Match":"W/\"7\"","body":{}}`)
+	equal(t, f.sent(t, "GET /orders/1", "PATCH /orders/1 {}").Header.Get("If-Match"), `W/"7"`)
+}
