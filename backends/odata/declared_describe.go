@@ -143,6 +143,10 @@ func (e *endpoint) summary() string {
 	if len(e.keys) > 0 {
 		sentences = append(sentences, "Give "+e.keyArgument()+", or the path "+examplePath(e.keys))
 	}
+	// Only the model can tell what kind of service it is, but OData usually wants CSRF tokens.
+	if len(e.keys) == 1 && !set.service.CSRF {
+		sentences = append(sentences, "If this is a plain REST API, give the path /<"+e.keys[0].Name+"> instead")
+	}
 	if e.Name == "list" && e.Navigation == "" && len(set.Filterable) > 0 {
 		sentences = append(sentences, "Filter by "+strings.Join(set.Filterable, ", "))
 	}
