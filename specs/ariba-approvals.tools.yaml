@@ -18,3 +18,5 @@ tools:
     enabled: true
     read_only: false
     description: Approve or deny an Ariba requisition as the signed-in user. A decision cannot be taken back.
+    preview:
+      operation_id: getRequisition

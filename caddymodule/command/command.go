@@ -11,7 +11,7 @@ func init() {
 		Name:  "mcp",
 		Short: "Sets up, checks and runs the SAP MCP gateway",
 		CobraFunc: func(cmd *cobra.Command) {
-			cmd.AddCommand(initCommand(), doctorCommand(), toolsCommand(), callCommand(), stdioCommand())
+			cmd.AddCommand(demoCommand(), initCommand(), doctorCommand(), toolsCommand(), callCommand(), stdioCommand())
 		},
 	})
 }
