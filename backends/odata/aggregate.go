@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
@@ -243,11 +244,16 @@ func alias(i int) string { return fmt.Sprintf("mcp_total_%d", i) }
 // drain passes every row of a listing to add, or fails.
 func (s *service) drain(ctx context.Context, call *mcp.Call, l *listing, t *totals, add func(row []byte) error) error {
 	limit := int64(s.config.aggregateRows())
+	room := aggregateRoom
+	if l.plain {
+		// What was left of an answer could only be had by reading it again.
+		l.top, room = 0, destination.MaxResponse
+	}
 	var h harvest
 	var done int64
 	for at := new(l.start()); at != nil; {
 		h.reset()
-		if err := l.gather(ctx, call, &h, *at, aggregateRoom); err != nil {
+		if err := l.gather(ctx, call, &h, *at, room); err != nil {
 			return err
 		}
 		if h.shifted {

@@ -91,6 +91,14 @@ func TestApplyIsUsedWhereItWorks(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatCannotBePagedIsReadOnce(t *testing.T) {
+	w := listen(t, always(`{"d":{"results":[`+strings.Repeat(`{"status":"A"},`, 11999)+`{"status":"A"}]}}`))
+	got := serve(t, w.real(t, "successfactors-v2-foundation-org.xml"), mcp.Options{}).OK("FODepartment_aggregate", `{"group_by":["status"]}`)
+	if sent := w.sent(); got.Get("data").Raw != `[{"status":"A","count":12000}]` || len(sent) != 1 {
+		t.Errorf("got %s from %d requests", got.Get("data"), len(sent))
+	}
+}
+
 func TestATotalIsNeverPartial(t *testing.T) {
 	const args = `{"measures":["sum(ID)"]}`
 	p := &pager{rows: 12000, pageSize: 1000}

@@ -57,6 +57,7 @@ func TestEachKindOfReadOnTheWire(t *testing.T) {
 			{"Authors_list", `{"search":"le OR \"guin 2\" a\\b"}`, `/svc/Authors?$search=le "OR" "guin 2" "a\\b"&$orderby=ID&$top=26`},
 			{"Authors_download", `{"key":{"ID":1}}`, "/svc/Authors(1)/Photo"},
 			{"Authors_Royalties", `{"key":{"ID":1},"parameters":{"year":2026}}`, "/svc/Authors(1)/lib.Royalties(year=2026)"},
+			{"Overdue_Set_list", `{"key":{"Day":"2026-01-31"}}`, "/svc/Overdue(2026-01-31)/Set?$orderby=ID&$top=26"},
 			{"Similar", `{"parameters":{"shelves":["a"]}}`, `/svc/Similar(title=null,shelves=@shelves)?@shelves=["a"]`},
 		},
 		"abap-v2-cds-parameters.xml": {{
@@ -76,6 +77,7 @@ func TestEachKindOfReadOnTheWire(t *testing.T) {
 				"/svc/A_JournalEntryItemBasic?$select=CompanyCode,AmountInCompanyCodeCurrency&$orderby=CompanyCode&$top=26"},
 		},
 		"gwsample-basic-v2.xml":          {{"ProductSet_list", `{"count":true,"top":0}`, "/svc/ProductSet/$count"}},
+		"c4c-v2-odata-api.xml":           {{"AnswerAttachmentCollection_download", `{"key":{"ObjectID":"A"}}`, "/svc/AnswerAttachmentCollection('A')/Binary/$value"}},
 		"odata-demo-v3.xml":              {{"GetProductsByRating", `{"parameters":{"rating":4}}`, "/svc/GetProductsByRating?rating=4"}},
 		"cpi-v2-integration-content.xml": {{"IntegrationRuntimeArtifacts_download", `{"key":{"Id":"p"}}`, "/svc/IntegrationRuntimeArtifacts('p')/$value"}},
 	} {

@@ -198,6 +198,20 @@ func TestRowFiltersGoIntoNavigations(t *testing.T) {
 	}
 }
 
+func TestRolesOnAViewApplyToItsRows(t *testing.T) {
+	w := listen(t, always(`{"value":[{"ID":1,"Fee":"2.00","Branch":"N"}]}`))
+	g := serve(t, w.library(t), mcp.Options{Roles: reader(hiding("Overdue", "Fee"), policy.Rows{Backend: "api", Set: "Overdue", Filter: "Branch eq 'N'"})})
+	for tool, want := range map[string]string{"Overdue_Set_list": `[{"ID":1,"Branch":"N"}]`, "Overdue_aggregate": `[{"Branch":"N","count":1}]`} {
+		args := `{"key":{"Day":"2026-01-31"}}`
+		if tool == "Overdue_aggregate" {
+			args = mcptest.With(args, "group_by.0", "Branch")
+		}
+		if got, asked := g.OK(tool, args).Get("data").Raw, w.asked(); got != want || !strings.Contains(asked[0], "/Set?$filter=Branch eq 'N'") {
+			t.Errorf("%s gave %s from %q", tool, got, asked)
+		}
+	}
+}
+
 func TestAServiceThatIgnoresFiltersGivesNoSingleRow(t *testing.T) {
 	for _, rows := range []string{`{"ID":1},{"ID":2}`, `{"ID":2}`} {
 		w := listen(t, always(`{"value":[`+rows+`]}`))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -259,62 +258,4 @@ func (s *service) importTarget(op *edm.Operation) *mcp.Target {
 			return s.canHide(&edm.Set{Type: op.Returns.Struct}, field)
 		},
 	}
-}
-
-func (s *service) keywords(target string, properties []*edm.Property, yield func(field, text string) bool) {
-	for _, p := range properties {
-		for _, text := range [...]string{p.Name, p.Label, s.note(target, p.Name)} {
-			if text != "" && !yield(p.Name, text) {
-				return
-			}
-		}
-	}
-}
-
-// note returns what the administrator's describe option says of a target or its field.
-func (s *service) note(target, field string) string {
-	if len(s.config.Describe) == 0 {
-		return ""
-	}
-	if field != "" {
-		target += "." + field
-	}
-	return s.config.Describe[target]
-}
-
-// checkNotes reports a describe option that would never be shown.
-func (s *service) checkNotes(api *mcp.API) error {
-	for _, subject := range slices.Sorted(maps.Keys(s.config.Describe)) {
-		name, field, _ := strings.Cut(subject, ".")
-		var targets []string
-		for _, t := range api.Targets {
-			targets = append(targets, t.Name)
-		}
-		i := slices.Index(targets, name)
-		if i < 0 {
-			return fmt.Errorf("describe %s: nothing of that name is exposed. %s", subject, suggest.Choices(name, targets))
-		}
-		if fields := s.describable(api.Targets[i]); field != "" && !slices.Contains(fields, field) {
-			return fmt.Errorf("describe %s: there is no such field. %s", subject, suggest.Choices(field, fields))
-		}
-	}
-	return nil
-}
-
-// describable returns a set's fields and bound operations, or an import's parameters.
-func (s *service) describable(t *mcp.Target) (names []string) {
-	if set := s.exposed[s.model.Set(t.Name)]; set != nil {
-		for _, f := range s.described(nil, set).fields() {
-			names = append(names, f.path)
-		}
-		for _, op := range set.Type.Operations {
-			names = append(names, op.Name)
-		}
-		return names
-	}
-	t.Keywords(func(field, _ string) bool {
-		names = append(names, field)
-		return true
-	})
-	return slices.Compact(names)
 }

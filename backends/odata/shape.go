@@ -36,43 +36,28 @@ func (sh *shaper) end() error {
 // answer reads a whole answer that holds one value. V2 wraps that in "d", and
 // perhaps in "results" or the name of the function; V4 wraps scalars in "value".
 func (sh *shaper) answer(dst []byte, how treatment, sc *scope, function string) []byte {
-	wrapper := sh.firstName()
-	switch {
-	case how != asStructure && (sh.Peek() == '{'):
-		wrapper = ""
-	case wrapper == "d" && (sc == nil || sc.service.version != edm.V4):
-	default:
-		return sh.value(dst, how, sc)
+	scalar := how != asStructure && how != byLook
+	value := func(dst []byte) []byte { return sh.value(dst, how, sc) }
+	if sh.firstName() == "d" && (sc == nil || sc.service.version != edm.V4) {
+		return sh.unwrap(dst, func(dst []byte) []byte {
+			if name := sh.firstName(); name != "" && (scalar || name == function && !sc.declares(name)) {
+				return sh.unwrap(dst, value)
+			}
+			return value(dst)
+		})
 	}
-	start := len(dst)
-	for sh.Object(); sh.Next(); {
-		name := string(jsonx.Unquote(sh.Key()))
-		switch {
-		case len(dst) > start || isControl(name):
-			sh.Skip()
-		case name == "d":
-			dst = sh.unwrap(dst, how, sc, function)
-		default:
-			dst = sh.value(dst, how, sc)
-		}
+	if scalar && sh.Peek() == '{' {
+		return sh.unwrap(dst, value)
 	}
-	return dst
+	return value(dst)
 }
 
-// unwrap reads the value of V2's "d".
-func (sh *shaper) unwrap(dst []byte, how treatment, sc *scope, function string) []byte {
-	if name := sh.firstName(); name != "" && (how != asStructure || name == function && !sc.declares(name)) {
-		return sh.member(dst, name, how, sc)
-	}
-	return sh.value(dst, how, sc)
-}
-
-// member reads an object and keeps only the value of the member of that name.
-func (sh *shaper) member(dst []byte, name string, how treatment, sc *scope) []byte {
+// unwrap reads an object and keeps only its first member that is data.
+func (sh *shaper) unwrap(dst []byte, read func([]byte) []byte) []byte {
 	start := len(dst)
 	for sh.Object(); sh.Next(); {
-		if string(jsonx.Unquote(sh.Key())) == name && len(dst) == start {
-			dst = sh.value(dst, how, sc)
+		if name := jsonx.Unquote(sh.Key()); len(dst) == start && !isControl(string(name)) {
+			dst = read(dst)
 		} else {
 			sh.Skip()
 		}

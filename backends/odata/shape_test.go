@@ -63,7 +63,8 @@ func TestShapeWithoutMetadataKeepsWhatIsNoWrapper(t *testing.T) {
 
 func TestFunctionResultsLoseTheirWrappers(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"d":{"F":7}}`: "7", `{"d":7}`: "7", `{"@odata.context":"x","value":7}`: "7", `{"d":{"F":{"ID":"1"}}}`: `{"ID":"1"}`, `{"d":{"ID":"1"}}`: `{"ID":"1"}`,
+		`{"d":{"F":7}}`: "7", `{"d":7}`: "7", `{"d":{"__metadata":{},"F":7}}`: "7",
+		`{"@odata.context":"x","value":7}`: "7", `{"d":{"F":{"ID":"1"}}}`: `{"ID":"1"}`, `{"d":{"ID":"1"}}`: `{"ID":"1"}`,
 	} {
 		o := outline{}
 		if want != "7" {
@@ -88,23 +89,35 @@ func FuzzShape(f *testing.F) {
 	for body := range shapes {
 		f.Add([]byte(body))
 	}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		valid := json.Valid(body) && utf8.Valid(body)
-		for _, sc := range []*scope{nil, orderScope(nil), orderScope(nil, "Net")} {
-			shaped, err := shapeEntity(nil, body, sc)
-			if err == nil && (!valid || len(shaped) > 0 && !json.Valid(shaped)) {
-				t.Fatalf("shaped as %s", shaped)
-			}
-			if err != nil && valid && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < jsonx.MaxDepth {
-				t.Fatal(err)
-			}
-			for _, many := range []bool{false, true} {
-				if masked, err := appendVerbatim(nil, body, sc, many, "F"); err == nil && (!valid || !json.Valid(masked)) {
-					t.Fatalf("masked as %s", masked)
-				}
+	f.Fuzz(checkShapes)
+}
+
+func TestDamagedAnswersAreRefusedOrStayJSON(t *testing.T) {
+	for body := range shapes {
+		for i := range len(body) {
+			for _, replacement := range []string{"", `"`, "{", "}", "[]", ",", "null", `{"results":1}`, "\xff"} {
+				checkShapes(t, []byte(body[:i]+replacement+body[i+1:]))
 			}
 		}
-	})
+	}
+}
+
+func checkShapes(t *testing.T, body []byte) {
+	valid := json.Valid(body) && utf8.Valid(body)
+	for _, sc := range []*scope{nil, orderScope(nil), orderScope(nil, "Net")} {
+		shaped, err := shapeEntity(nil, body, sc)
+		if err == nil && (!valid || len(shaped) > 0 && !json.Valid(shaped)) {
+			t.Fatalf("shaped as %s", shaped)
+		}
+		if err != nil && valid && bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < jsonx.MaxDepth {
+			t.Fatal(err)
+		}
+		for _, many := range []bool{false, true} {
+			if masked, err := appendVerbatim(nil, body, sc, many, "F"); err == nil && (!valid || !json.Valid(masked)) {
+				t.Fatalf("masked as %s", masked)
+			}
+		}
+	}
 }
 
 func FuzzPosition(f *testing.F) {

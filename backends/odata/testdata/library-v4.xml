@@ -49,6 +49,12 @@
         <Property Name="Fee" Type="Edm.Decimal" Precision="9" Scale="2"/>
         <Property Name="Branch" Type="Edm.String"/>
       </EntityType>
+      <EntityType Name="OverdueParameters">
+        <Key><PropertyRef Name="Day"/></Key>
+        <Property Name="Day" Type="Edm.Date" Nullable="false"/>
+        <NavigationProperty Name="Set" Type="Collection(lib.Loan)" ContainsTarget="true"/>
+        <Annotation Term="com.sap.vocabularies.Common.v1.ResultContext"/>
+      </EntityType>
       <Function Name="Royalties" IsBound="true">
         <Parameter Name="author" Type="lib.Author"/>
         <Parameter Name="year" Type="Edm.Int32" Nullable="false"/>
@@ -72,6 +78,7 @@
             <Record><PropertyValue Property="RequiredProperties"><Collection><PropertyPath>Branch</PropertyPath></Collection></PropertyValue></Record>
           </Annotation>
         </EntitySet>
+        <EntitySet Name="Overdue" EntityType="lib.OverdueParameters"/>
         <Singleton Name="Laureate" Type="lib.Author"/>
         <FunctionImport Name="Similar" Function="lib.Similar"/>
       </EntityContainer>
