@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -41,18 +42,18 @@ type hole struct {
 }
 
 // A setting is the syntax around a placeholder, which its value must not leave.
-type setting int
-
-const (
-	alone      setting = iota // percent-encoding is enough
-	quoted                    // inside an OData string literal
-	expression                // elsewhere in a key or a query expression
-)
+type setting struct {
+	// quoted is an OData string, and doubleQuoted one of JSON or a SCIM filter.
+	// The first may lie within the second.
+	quoted, doubleQuoted bool
+	// bare is anywhere else in a key or an expression.
+	bare bool
+}
 
 var (
 	placeholder = regexp.MustCompile(`\{(?:\$([A-Za-z_]\w*)(?:\(([^)]*)\))?(?::(\w+))?|([A-Za-z_]\w*))\}`)
 	distance    = regexp.MustCompile(`^\s*(?:([A-Za-z_]\w*)|(\d{1,6}))\s*(?:([+-])\s*(\d{1,6}))?\s*$`)
-	plainWord   = regexp.MustCompile(`^[\w.:+-]+$`)
+	plainWord   = regexp.MustCompile(`^[\pL\pN_.:+@-]+$`)
 	dateLayouts = map[string]string{"yyyymm": "200601", "date": time.DateOnly, "iso": "2006-01-02T15:04:05.000Z"}
 )
 
@@ -91,28 +92,22 @@ func parsePattern(text string, inURL, paged bool, inputs map[string]Input) (*pat
 }
 
 func settingOf(before, after string, inURL bool) setting {
-	if (strings.Count(before, "'")+strings.Count(before, "%27"))%2 == 1 {
-		return quoted
+	open := func(quote, escaped string) bool {
+		return (strings.Count(before, quote)+strings.Count(before, escaped))%2 == 1
 	}
-	if !inURL {
-		if before == "" && after == "" {
-			return alone
-		}
-		return expression
-	}
+	s := setting{quoted: open("'", "%27"), doubleQuoted: open(`"`, "%22")}
 	path, query, inQuery := strings.Cut(before, "?")
-	if !inQuery {
-		if strings.Count(path, "(") > strings.Count(path, ")") {
-			return expression
-		}
-		return alone
+	switch {
+	case s.quoted || s.doubleQuoted:
+	case !inURL:
+		s.bare = before != "" || after != ""
+	case !inQuery:
+		s.bare = strings.Count(path, "(") > strings.Count(path, ")")
+	default:
+		_, start, _ := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
+		s.bare = start != "" || after != "" && after[0] != '&'
 	}
-	name, start, _ := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
-	whole := start == "" && (after == "" || after[0] == '&')
-	if whole || !strings.HasPrefix(name, "$") && !strings.HasPrefix(name, "%24") {
-		return alone
-	}
-	return expression
+	return s
 }
 
 func (p *pattern) fill(v values) (string, error) {
@@ -149,13 +144,18 @@ func (v values) text(name string) (string, error) {
 func inputValue(name string, around setting, inputs map[string]Input) (func(values) (string, error), error) {
 	return func(v values) (string, error) {
 		text, err := v.text(name)
-		switch {
-		case err != nil:
+		if err != nil {
 			return "", err
-		case around == quoted:
-			return strings.ReplaceAll(text, "'", "''"), nil
-		case around == expression && !plainWord.MatchString(text):
+		}
+		if around.bare && !plainWord.MatchString(text) {
 			return "", mcp.Errorf(mcp.InvalidArguments, "The argument %q must be one plain value, such as a number or a date.", name)
+		}
+		if around.quoted {
+			text = strings.ReplaceAll(text, "'", "''")
+		}
+		if around.doubleQuoted {
+			encoded := jsonx.AppendString(nil, text)
+			text = string(encoded[1 : len(encoded)-1])
 		}
 		return text, nil
 	}, declared(name, inputs)

@@ -62,6 +62,8 @@ func TestPlaceholders(t *testing.T) {
 		{"A?$filter=N eq '{who}'", `{"who":"' or ''='"}`, "A?$filter=N eq '%27%27%20or%20%27%27%27%27%3D%27%27'"},
 		{"A?$filter=N eq {n}", `{"n":9007199254740993}`, "A?$filter=N eq 9007199254740993"},
 		{"A?$filter=N eq {who}", `{"who":"1 or true"}`, "must be one plain value"},
+		{"Users?filter=age gt {who}", `{"who":"1 or true"}`, "must be one plain value"},
+		{`Users?filter=name eq "{who}"`, `{"who":"a\" or \\"}`, `Users?filter=name eq "a%5C%22%20or%20%5C%5C"`},
 		{"A({who})", `{"who":"1)/B(2"}`, "must be one plain value"},
 		{"A?$filter={who}&$top=1", `{"who":"N eq 1"}`, "A?$filter=N%20eq%201&$top=1"},
 		{"a?x={who}", `{}`, `Give the argument "who"`},
