@@ -121,7 +121,8 @@ func parseError(contentType string, body []byte) (e serviceError) {
 			root = inner
 		}
 		e.message = jsonMessage(root)
-		e.Transaction = root.Get("innererror.transactionid").Str
+		e.Transaction = cmp.Or(root.Get("innererror.transactionid").Str,
+			annotation(root.Get("innererror.ErrorDetails"), "TransactionId").Str, annotation(root, "TransactionId").Str)
 		for _, detail := range slices.Concat(root.Get("details").Array(), root.Get("innererror.errordetails").Array()) {
 			e.Details = append(e.Details, jsonMessage(detail))
 		}
@@ -148,14 +149,18 @@ func jsonMessage(v gjson.Result) message {
 	if text.IsObject() {
 		text = text.Get("value")
 	}
-	m := message{Code: v.Get("code").String(), Text: text.Str, Severity: v.Get("severity").Str, Target: v.Get("target").Str}
-	v.ForEach(func(name, value gjson.Result) bool {
-		if strings.HasSuffix(name.Str, "numericSeverity") {
-			m.Severity = numericSeverities[value.Raw]
+	severity := cmp.Or(numericSeverities[annotation(v, "numericSeverity").Raw], v.Get("severity").Str)
+	return message{Code: v.Get("code").String(), Text: text.Str, Severity: severity, Target: v.Get("target").Str}.cleaned()
+}
+
+// annotation returns the member for a term, under any alias of its vocabulary.
+func annotation(object gjson.Result, term string) gjson.Result {
+	for name, value := range object.ForEach {
+		if strings.HasSuffix(name.Str, term) {
+			return value
 		}
-		return true
-	})
-	return m.cleaned()
+	}
+	return gjson.Result{}
 }
 
 func (m message) cleaned() message {

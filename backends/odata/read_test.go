@@ -37,6 +37,10 @@ func TestBusinessPartnerRequestsOnTheWire(t *testing.T) {
 			"/svc/A_BusinessPartnerAddress(BusinessPartner='O''N',AddressID='2')?sap-client=010",
 		},
 		{
+			"A_BusinessPartner_to_Bank_list", `{"key":{"BusinessPartner":"1"}}`,
+			"/svc/A_BusinessPartner('1')/to_BusinessPartnerBank?$orderby=BusinessPartner,BankIdentification&$top=26&sap-client=010",
+		},
+		{
 			"A_Customer_to_CustomerCompany_list", `{"key":{"Customer":"1"}}`,
 			"/svc/A_Customer('1')/to_CustomerCompany?$orderby=Customer,CompanyCode&$top=26&sap-client=010",
 		},
@@ -166,6 +170,8 @@ func TestBackendErrorsSayWhatSAPSaid(t *testing.T) {
 			[]string{"not implemented in data provider", "/IWBEP/CM_MGW_RT/021", "AE181B240AA70000E006489348B6C463"}},
 		{404, "application/json", `{"error":{"code":"404","message":"Gone","details":[{"message":"Archived","target":"ID"}]}}`, mcp.NotFound,
 			[]string{"Gone", "Archived"}},
+		{400, "application/json", `{"error":{"message":"No","innererror":{"ErrorDetails":{"@SAP__common.TransactionId":"T1"}}}}`, mcp.BackendError, []string{`"transaction_id":"T1"`}},
+		{400, "application/json", `{"error":{"message":"No","@SAP__common.TransactionId":"T2"}}`, mcp.BackendError, []string{`"transaction_id":"T2"`}},
 		{403, "text/plain", "No authorization", mcp.Forbidden, []string{"No authorization"}},
 		{500, "text/html", "<html><p>dump", mcp.BackendError, []string{"HTTP 500"}},
 		{200, "application/atom+xml", "<feed/>", mcp.BackendError, []string{"not OData JSON"}},

@@ -173,12 +173,31 @@ func (s *service) offerList(set *entitySet, n *edm.Navigation) {
 		Read:     func(ctx context.Context, call *mcp.Call) (*mcp.Result, error) { return s.list(ctx, call, set, n) },
 	}
 	if n != nil {
-		op.Tool, op.Navigation = set.Name+"_"+n.Name+"_list", n.Name
+		op.Tool, op.Navigation = set.navigationTool(n), n.Name
 		op.Permits = func(rights *policy.Rights) bool {
 			return s.described(rights, set).through(n) != nil && (set.isView() || set.reachesByKey(rights))
 		}
 	}
 	set.add(op)
+}
+
+// maxToolName is the length beyond which the engine cuts into a name.
+const maxToolName = 40
+
+// navigationTool returns <Set>_<Nav>_list. Where that is too long, the navigation
+// loses the set's own name, which SAP often repeats in it.
+func (set *entitySet) navigationTool(n *edm.Navigation) string {
+	tool := func(navigation string) string { return set.Name + "_" + navigation + "_list" }
+	fits := func(navigation string) bool { return len(tool(navigation)) <= maxToolName }
+	stem := strings.TrimSuffix(set.Name[strings.LastIndexByte(set.Name, '_')+1:], "Collection")
+	bare := func(n *edm.Navigation) string { return strings.Trim(strings.Replace(n.Name, stem, "", 1), "_") }
+	short := bare(n)
+	if fits(n.Name) || short == "" || !fits(short) || slices.ContainsFunc(set.Type.Navigations, func(other *edm.Navigation) bool {
+		return other != n && (other.Name == short || bare(other) == short)
+	}) {
+		return tool(n.Name)
+	}
+	return tool(short)
 }
 
 // add lists an operation under the set. Its tool is <Set>_<Name> unless it has one.
