@@ -96,6 +96,9 @@ func TestDemoServesEveryBackendAndLeavesNothingBehind(t *testing.T) {
 		}
 	})
 
+	if strings.Contains(d.Log(), `"level":"warn"`) {
+		t.Error("the demo greets a newcomer with a warning")
+	}
 	d.Signal(os.Interrupt)
 	err := filepath.WalkDir(d.home, func(path string, _ fs.DirEntry, err error) error {
 		if path != d.home {

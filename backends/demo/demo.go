@@ -23,6 +23,7 @@ const (
 	PartnersPath       = "/sap/opu/odata/sap/API_BUSINESS_PARTNER"
 	PurchasingPath     = "/sap/opu/odata4/sap/api_purchaseorder_2/srvd_a2x/sap/purchaseorder/0001"
 	ServiceCatalogPath = "/sap/opu/odata/IWFND/CATALOGSERVICE;v=2"
+	ServiceGroupsPath  = "/sap/opu/odata4/iwfnd/config/default/iwfnd/catalog/0002"
 )
 
 // What both Ariba APIs have in common.
@@ -59,7 +60,7 @@ func New() *Landscape {
 	partners := newPartners()
 	services := []*gateway.Service{newSales(partners).service(), partners.service(), newPurchasing(partners).service()}
 	return &Landscape{
-		s4:    &gateway.System{Client: Client, User: User, Password: Password, Services: append(services, serviceCatalog(services))},
+		s4:    &gateway.System{Client: Client, User: User, Password: Password, Services: append(services, v2Catalog(services), v4Catalog(services))},
 		ariba: ariba.New(),
 	}
 }

@@ -147,6 +147,7 @@ func TestShapes(t *testing.T) {
 		{sales + "A_SalesOrder?$top=0&$inlinecount=allpages", "d", `{"__count":"1200","results":[]}`},
 		{sales + "OverdueSalesOrders?KeyDate=datetime'2026-01-01T00:00'&sap-client=100", "d.results", `[]`},
 		{demo.ServiceCatalogPath + "/ServiceCollection", "d.results.#.Title", `["API_BUSINESS_PARTNER","API_SALES_ORDER_SRV"]`},
+		{demo.ServiceGroupsPath + "/ServiceGroups?$expand=DefaultSystem($expand=Services)", "value.0.DefaultSystem.Services.#.ServiceId", `["API_PURCHASEORDER_2"]`},
 		{purchasing + "PurchaseOrder('4500000001')?$select=PurchaseOrderDate", "[PurchaseOrder,PurchaseOrderDate,Supplier]", `["4500000001","2026-01-02"]`},
 		{purchasing + "PurchaseOrder?$top=1&$expand=_PurchaseOrderItem($select=Plant;$top=1)", "value.0._PurchaseOrderItem.#.@keys", `[["PurchaseOrder","PurchaseOrderItem","Plant"]]`},
 		{purchasing + "PurchaseOrder?$top=0&$count=true", `\@odata\.count`, `400`},

@@ -4,7 +4,6 @@ package interop
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -87,8 +86,6 @@ type officialClient struct {
 func connectOfficialClient(t *testing.T, g *harness.Gateway, token, protocol string) *officialClient {
 	t.Helper()
 	cmd := node(t, []string{"MCP_TOKEN=" + token, "NODE_EXTRA_CA_CERTS=" + g.CAFile}, "client.mjs", g.Endpoint, protocol)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
 	requests, err := cmd.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -97,15 +94,7 @@ func connectOfficialClient(t *testing.T, g *harness.Gateway, token, protocol str
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = cmd.Wait() // killed when the test ends
-		if t.Failed() {
-			t.Logf("the client printed:\n%s", &stderr)
-		}
-	})
+	harness.Spawn(t, cmd)
 
 	c := &officialClient{Calls: mcptest.Calls{T: t}, requests: requests, results: bufio.NewReader(results)}
 	c.Do = func(tool, args string) (gjson.Result, error) {

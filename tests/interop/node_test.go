@@ -7,14 +7,16 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"sync"
 	"testing"
 	"time"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
+// startTimeout is long because only a failure reaches it.
 const startTimeout = 90 * time.Second
 
-var listening = regexp.MustCompile(`listening on (http://127\.0\.0\.1:\d+)\n`)
+var listening = regexp.MustCompile(`listening on (http://127\.0\.0\.1:\d+)`)
 
 // node prepares a Node.js command that ends with the test.
 func node(t *testing.T, env []string, args ...string) *exec.Cmd {
@@ -44,53 +46,7 @@ func runNode(t *testing.T, env []string, args ...string) []byte {
 // test ends. It returns the URL once the server listens. Port 0 picks a free one.
 func startNode(t *testing.T, env []string, args ...string) string {
 	t.Helper()
-	cmd := node(t, env, append([]string{"-r", "./loopback.cjs"}, args...)...)
-	output := &serverOutput{url: make(chan string, 1)}
-	cmd.Stdout, cmd.Stderr = output, output
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // killed when the test ends
-		close(exited)
-	}()
-	t.Cleanup(func() {
-		<-exited
-		if t.Failed() {
-			t.Logf("node %v printed, at the end:\n%s", args, output.text[max(0, len(output.text)-4000):])
-		}
-	})
-
-	select {
-	case url := <-output.url:
-		return url
-	case <-exited:
-		t.Fatalf("node %v ended before it listened", args)
-	case <-time.After(startTimeout):
-		t.Fatalf("node %v did not listen within %s", args, startTimeout)
-	}
-	return ""
-}
-
-// serverOutput collects what a server prints and reports its first URL.
-type serverOutput struct {
-	url chan string
-
-	mu    sync.Mutex
-	text  []byte
-	found bool
-}
-
-func (o *serverOutput) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.text = append(o.text, p...)
-	if !o.found {
-		if m := listening.FindSubmatch(o.text); m != nil {
-			o.found = true
-			o.url <- string(m[1])
-		}
-	}
-	return len(p), nil
+	server := harness.Spawn(t, node(t, env, append([]string{"-r", "./loopback.cjs"}, args...)...))
+	server.AwaitLog("listening on http://127.0.0.1:")
+	return listening.FindStringSubmatch(server.Log())[1]
 }

@@ -132,7 +132,7 @@ func (s *shop) testAggregates(t *testing.T, c *harness.Client, prefix string) {
 	for _, o := range s.where(func(o shopOrder) bool { return !o.Urgent }) {
 		amounts[o.Status+" "+o.Currency] = append(amounts[o.Status+" "+o.Currency], o.Net)
 	}
-	rows := rowsOf(c.Pages(prefix+"Orders_aggregate", `{"filter":"urgent eq false","group_by":["status"],"measures":["count","sum(net)","min(net)","max(net)","average(net)"]}`))
+	rows := rowsOf(c.Pages(prefix+"Orders_aggregate", `{"filter":"urgent eq false","group_by":["status"],"measures":["count","sum(net)","min(net)","max(net)","avg(net)"]}`))
 	if len(rows) != len(amounts) {
 		t.Fatalf("%d groups, want %d: %v", len(rows), len(amounts), rows)
 	}
@@ -144,10 +144,10 @@ func (s *shop) testAggregates(t *testing.T, c *harness.Client, prefix string) {
 		}
 		for measure, want := range map[string]decimal.Decimal{
 			"count": decimal.NewFromInt(int64(len(nets))), "sum(net)": decimal.Sum(nets[0], nets[1:]...),
-			"min(net)": decimal.Min(nets[0], nets...), "max(net)": decimal.Max(nets[0], nets...), "average(net)": decimal.Avg(nets[0], nets[1:]...),
+			"min(net)": decimal.Min(nets[0], nets...), "max(net)": decimal.Max(nets[0], nets...), "avg(net)": decimal.Avg(nets[0], nets[1:]...),
 		} {
 			value, err := decimal.NewFromString(strings.Trim(got[measure].Raw, `"`))
-			if measure == "average(net)" { // has no exact decimal form
+			if measure == "avg(net)" { // has no exact decimal form
 				value, want = value.Round(4), want.Round(4)
 			}
 			if err != nil || !value.Equal(want) {

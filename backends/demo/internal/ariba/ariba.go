@@ -97,7 +97,9 @@ func (s *Server) locked(serve endpoint) http.HandlerFunc {
 			w.WriteHeader(refused.status)
 			body = refused.body
 		}
-		_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(body) // fails only if the client has gone
 	}
 }
 

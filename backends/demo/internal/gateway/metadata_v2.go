@@ -42,9 +42,13 @@ func (s *Service) writeV2Type(d *document, set *Set) {
 }
 
 func (s *Service) writeAssociation(d *document, parent *Set, nav *Navigation) {
+	children := "1"
+	if nav.many {
+		children = "*"
+	}
 	d.element("Association", func() {
 		d.empty("End", "Type", s.typeOf(parent, false), "Multiplicity", "1", "Role", parent.Name)
-		d.empty("End", "Type", s.typeOf(nav.target, false), "Multiplicity", "*", "Role", nav.target.Name)
+		d.empty("End", "Type", s.typeOf(nav.target, false), "Multiplicity", children, "Role", nav.target.Name)
 		d.element("ReferentialConstraint", func() {
 			d.keyRefs("Principal", parent, "Role", parent.Name)
 			d.keyRefs("Dependent", parent, "Role", nav.target.Name)
@@ -87,7 +91,7 @@ func (op *Operation) v2Parameters() []Property {
 func (s *Service) eachComposition(visit func(parent *Set, toChildren *Navigation)) {
 	for _, set := range s.Sets {
 		for _, nav := range set.navigations {
-			if nav.many {
+			if nav.down {
 				visit(set, nav)
 			}
 		}
@@ -95,7 +99,7 @@ func (s *Service) eachComposition(visit func(parent *Set, toChildren *Navigation
 }
 
 func (n *Navigation) association() string {
-	if !n.many {
+	if !n.down {
 		return n.back.association()
 	}
 	return "assoc_" + n.target.Name

@@ -41,7 +41,7 @@ func (s *Service) writeV4Type(d *document, set *Set) {
 		}
 		for _, nav := range set.navigations {
 			d.element("NavigationProperty", func() {
-				if nav.many {
+				if nav.down {
 					d.empty("OnDelete", "Action", "Cascade")
 					return
 				}

@@ -96,6 +96,7 @@ func (r Row) Number(name string) decimal.Decimal {
 type Navigation struct {
 	name   string
 	target *Set
+	down   bool // to the children
 	many   bool
 	back   *Navigation
 }
@@ -117,8 +118,9 @@ type Set struct {
 }
 
 // Compose makes child a part of s. The child's key must start with that of s.
+// If it is no longer, each row of s has exactly one child.
 func (s *Set) Compose(child *Set, down, up string) {
-	toChildren := &Navigation{name: down, target: child, many: true}
+	toChildren := &Navigation{name: down, target: child, down: true, many: len(child.keys()) > len(s.keys())}
 	toParent := &Navigation{name: up, target: s, back: toChildren}
 	toChildren.back = toParent
 	s.navigations = append(s.navigations, toChildren)
@@ -158,7 +160,7 @@ func (s *Set) complete(row Row) {
 // remove deletes row and its children.
 func (s *Set) remove(row Row) {
 	for _, nav := range s.navigations {
-		if nav.many {
+		if nav.down {
 			for _, child := range slices.Clone(s.follow(nav, row)) {
 				nav.target.remove(child)
 			}
@@ -170,7 +172,7 @@ func (s *Set) remove(row Row) {
 }
 
 func (s *Set) follow(nav *Navigation, row Row) []Row {
-	if nav.many {
+	if nav.down {
 		return nav.target.Rows(s.keyOf(row)...)
 	}
 	return nav.target.Rows(nav.target.keyOf(row)...)

@@ -104,7 +104,7 @@ func (s *Service) insert(req *request, set *Set, body *payload, inherited Row) (
 	}
 	maps.Copy(row, inherited)
 	for _, nav := range set.navigations {
-		if !nav.many && len(set.follow(nav, row)) == 0 {
+		if !nav.down && len(set.follow(nav, row)) == 0 {
 			return nil, notFound(nav.target.typeName())
 		}
 	}
