@@ -64,8 +64,8 @@ func (s *Server) exchangeCode(ctx context.Context, client string, form url.Value
 	case form.Has("redirect_uri") && form.Get("redirect_uri") != req.RedirectURI:
 		return nil, refuse("invalid_grant", "redirect_uri differs from that of the authorization request.")
 	}
-	// Keyed by the provider's code: reloading the callback seals it anew.
-	first, err := s.host.Store.PutIfAbsent(ctx, "signin/1/code/"+digest(req.Code), []byte{1}, stepTTL+codeTTL)
+	used := usedKey(req.Code)
+	first, err := s.host.Store.PutIfAbsent(ctx, used, []byte{1}, stepTTL+codeTTL)
 	if err != nil {
 		return nil, s.storeFailed(err)
 	} else if !first {
@@ -78,11 +78,16 @@ func (s *Server) exchangeCode(ctx context.Context, client string, form url.Value
 		"redirect_uri":  {s.CallbackURL()},
 	}, req.Scope)
 	if refused != nil {
+		// Anybody can have a made-up code sealed, so only real ones take up room.
+		_ = s.host.Store.Delete(context.WithoutCancel(ctx), used) // it expires anyway
 		return nil, refused
 	}
 	s.logger.Info("signed in", zap.String("tenant", caller.Tenant), zap.String("caller", caller.Subject), zap.String("client", req.Name))
 	return s.issue(client, caller, grant{ID: rand.Text(), Token: tokens.Refresh, Scope: req.Scope}), nil
 }
+
+// usedKey takes the provider's code, since reloading the callback seals it anew.
+func usedKey(code string) string { return "signin/1/code/" + digest(code) }
 
 func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
 	var g grant

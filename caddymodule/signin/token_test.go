@@ -58,6 +58,17 @@ func TestCodeWorksOnce(t *testing.T) {
 	}
 }
 
+func TestMadeUpCodeLeavesNoRecord(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	client := r.newClient()
+	r.approve(client)
+	sealed := r.Get(gateway + "/oauth/callback?code=made-up&state=" + r.provider.Requests()[0].Get("state")).Returned().Get("code")
+	r.expect(r.exchange(client, sealed), "invalid_grant")
+	if _, err := r.host.Store.Get(t.Context(), usedKey("made-up")); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("the store answers %v", err)
+	}
+}
+
 func TestStepsExpire(t *testing.T) {
 	provider := idptest.OIDC(t)
 	synctest.Test(t, func(t *testing.T) {
@@ -169,6 +180,7 @@ func TestOutagesDoNotEndASignIn(t *testing.T) {
 	r.expect(r.refresh(client, token), "temporarily_unavailable")
 	r.host.Store = working
 	delete(r.network, r.provider.URL)
+	r.expect(r.exchange(client, code), "temporarily_unavailable")
 	r.expect(r.refresh(client, token), "temporarily_unavailable")
 
 	r.network[r.provider.URL] = r.provider.Mux
