@@ -259,7 +259,7 @@ func TestMetricsAndTracesUnderCaddy(t *testing.T) {
 		`caddy_mcp_calls_total{backend="sales",outcome="ok",tool="A_SalesOrder_list"} 2`,
 		`caddy_mcp_call_duration_seconds_count{backend="sales",operation="list"} 2`,
 		`reason="no_token"} 1`, `reason="invalid_token"} 1`,
-		`caddy_mcp_quota_remaining`, `caddy_mcp_breaker`,
+		`caddy_mcp_destination_quota_remaining{`, `caddy_mcp_destination_breaker_state{`,
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s", want)

@@ -3,6 +3,7 @@
 package search
 
 import (
+	"maps"
 	"math"
 	"slices"
 )
@@ -23,9 +24,14 @@ const (
 	inKeywords    = 0.25
 )
 
+// manyKeywords is where more keywords stop making a document more important.
+const manyKeywords = 40
+
 // An Index finds documents. It is safe for concurrent use.
 type Index struct {
 	terms map[string]*term
+	// stems are the keys of terms, sorted.
+	stems []string
 	docs  []entry
 }
 
@@ -41,11 +47,13 @@ type posting struct {
 	weight float32
 }
 
-// An entry holds what a document is called.
+// An entry is what ranking knows of a document as a whole.
 type entry struct {
 	name string
 	// titles are the distinct terms of the name and of the label.
 	titles [2][]*term
+	// stature grows with the keywords: a business object has many, a code list few.
+	stature float64
 }
 
 // New indexes docs. Results are positions in docs.
@@ -53,15 +61,18 @@ func New(docs []Document) *Index {
 	b := builder{Index: &Index{terms: map[string]*term{}, docs: make([]entry, len(docs))}, byWord: map[string]*term{}}
 	for i, doc := range docs {
 		b.doc = int32(i)
-		b.docs[i] = entry{doc.Name, [2][]*term{b.addTitle(doc.Name), b.addTitle(doc.Label)}}
+		titles, keywords := [2][]*term{b.addTitle(doc.Name), b.addTitle(doc.Label)}, 0
 		b.addText(doc.Category, inCategory)
 		b.addText(doc.Description, inDescription)
 		if doc.Keywords != nil {
 			for _, text := range doc.Keywords {
 				b.addText(text, inKeywords)
+				keywords++
 			}
 		}
+		b.docs[i] = entry{doc.Name, titles, 1 + math.Log1p(float64(min(keywords, manyKeywords)))/10}
 	}
+	b.stems = slices.Sorted(maps.Keys(b.terms))
 	for _, t := range b.terms {
 		t.rarity = math.Log(1 + float64(len(docs))/float64(len(t.postings)))
 	}

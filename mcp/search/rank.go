@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 )
@@ -12,6 +13,10 @@ const (
 	maxQuery = 2048
 	// asSynonym is what a synonym counts for beside the word that was asked.
 	asSynonym = 0.85
+	// asPrefix is the same for a longer word, such as "manager" for "manages".
+	// The stem that was asked needs shortestPrefix bytes.
+	asPrefix       = 0.6
+	shortestPrefix = 5
 )
 
 // A concept is a word or phrase of the query, in each way it may be written.
@@ -31,36 +36,63 @@ type reading struct {
 // title that was asked for, which puts SalesOrder before SalesOrderItemText.
 func (x *Index) Search(query string, visible func(doc int) bool) []int {
 	query = strings.TrimSpace(query[:min(len(query), maxQuery)])
-	scores, best := make([]float64, len(x.docs)), make([]float64, len(x.docs))
-	asked := map[*term]float64{}
+	tallies, best := make([]tally, len(x.docs)), make([]match, len(x.docs))
 	for _, c := range x.concepts(query) {
 		clear(best)
-		for _, r := range c {
-			r.score(best)
-			for _, t := range r.terms {
-				asked[t] = max(asked[t], r.weight)
-			}
+		for i := range c {
+			c[i].match(best)
 		}
-		for doc, score := range best {
-			scores[doc] += score
+		for doc, m := range best {
+			if m.reading != nil {
+				tallies[doc].add(m, &x.docs[doc])
+			}
 		}
 	}
 
 	var found []int
-	for doc, score := range scores {
-		exact := query != "" && strings.EqualFold(x.docs[doc].name, query)
-		if score == 0 && !exact || visible != nil && !visible(doc) {
+	for doc := range tallies {
+		t, exact := &tallies[doc], query != "" && strings.EqualFold(x.docs[doc].name, query)
+		if t.score == 0 && !exact || visible != nil && !visible(doc) {
 			continue
 		}
 		found = append(found, doc)
-		titles := x.docs[doc].titles
-		scores[doc] *= 1 + max(share(titles[0], asked), share(titles[1], asked))
-		if exact {
-			scores[doc] = 1e9
+		if t.score *= t.boost() * x.docs[doc].stature; exact {
+			t.score = math.Inf(1)
 		}
 	}
-	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
+	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(tallies[b].score, tallies[a].score), a-b) })
 	return found
+}
+
+// A match is the reading of a concept that suits a document best.
+type match struct {
+	*reading
+	score float64
+}
+
+// A tally adds up a document's matches.
+type tally struct {
+	score float64
+	// asked is the share of its name, and of its label, that was asked for.
+	asked [2]float64
+}
+
+func (t *tally) add(m match, e *entry) {
+	t.score += m.score
+	for i, title := range e.titles {
+		for _, term := range m.terms {
+			if slices.Contains(title, term) {
+				t.asked[i] = min(1, t.asked[i]+m.weight/float64(len(title)))
+			}
+		}
+	}
+}
+
+// boost favours a document that is called what was asked for, and little else.
+// Several may have one label, so the name also counts by itself.
+func (t *tally) boost() float64 {
+	best := max(t.asked[0], t.asked[1])
+	return 1 + 2*best*best + t.asked[0]/2
 }
 
 func (x *Index) concepts(query string) (concepts []concept) {
@@ -77,6 +109,12 @@ func (x *Index) concepts(query string) (concepts []concept) {
 		c := x.appendReading(nil, phrase, 1)
 		for _, synonym := range synonyms[strings.Join(phrase, " ")] {
 			c = x.appendReading(c, synonym, asSynonym)
+		}
+		if n == 1 && len(phrase[0]) >= shortestPrefix {
+			at, _ := slices.BinarySearch(x.stems, phrase[0])
+			for ; at < len(x.stems) && strings.HasPrefix(x.stems[at], phrase[0]); at++ {
+				c = x.appendReading(c, x.stems[at:at+1], asPrefix)
+			}
 		}
 		concepts = append(concepts, c)
 	}
@@ -95,8 +133,8 @@ func (x *Index) appendReading(c concept, phrase []string, weight float64) concep
 	return append(c, r)
 }
 
-// score raises best for each document that has the reading.
-func (r reading) score(best []float64) {
+// match puts r into best for each document that it suits better.
+func (r *reading) match(best []match) {
 	var rarity float64
 	for _, t := range r.terms {
 		rarity = max(rarity, t.rarity)
@@ -106,7 +144,9 @@ func (r reading) score(best []float64) {
 		for _, t := range r.terms[1:] {
 			weight = min(weight, t.weightIn(p.doc))
 		}
-		best[p.doc] = max(best[p.doc], r.weight*rarity*float64(weight))
+		if score := r.weight * rarity * float64(weight); score > best[p.doc].score {
+			best[p.doc] = match{r, score}
+		}
 	}
 }
 
@@ -116,12 +156,4 @@ func (t *term) weightIn(doc int32) float32 {
 		return 0
 	}
 	return t.postings[i].weight
-}
-
-// share returns how much of a title was asked for, from 0 to 1.
-func share(title []*term, asked map[*term]float64) (sum float64) {
-	for _, t := range title {
-		sum += asked[t]
-	}
-	return sum / float64(max(len(title), 1))
 }
