@@ -24,8 +24,8 @@ type concept []reading
 
 // A reading matches the documents that have all its terms.
 type reading struct {
-	terms  []*term
-	weight float64
+	terms          []*term
+	weight, rarity float64
 }
 
 // Search returns the documents that match any word of query and are visible,
@@ -128,23 +128,22 @@ func (x *Index) appendReading(c concept, phrase []string, weight float64) concep
 		if t == nil {
 			return c
 		}
-		r.terms = append(r.terms, t)
+		r.terms, r.rarity = append(r.terms, t), max(r.rarity, t.rarity)
+	}
+	if len(c) > 0 {
+		r.rarity = min(r.rarity, c[0].rarity) // a rare synonym must not beat the word itself
 	}
 	return append(c, r)
 }
 
 // match puts r into best for each document that it suits better.
 func (r *reading) match(best []match) {
-	var rarity float64
-	for _, t := range r.terms {
-		rarity = max(rarity, t.rarity)
-	}
 	for _, p := range r.terms[0].postings {
 		weight := p.weight
 		for _, t := range r.terms[1:] {
 			weight = min(weight, t.weightIn(p.doc))
 		}
-		if score := r.weight * rarity * float64(weight); score > best[p.doc].score {
+		if score := r.weight * r.rarity * float64(weight); score > best[p.doc].score {
 			best[p.doc] = match{r, score}
 		}
 	}

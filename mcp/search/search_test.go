@@ -29,6 +29,7 @@ var documents = []Document{
 	{Name: "MessageProcessingLogs", Category: "monitoring"},
 	{Name: "Addresses"},
 	{Name: "getAll"},
+	{Name: "A_SalesOrderScheduleLine", Label: "Item Schedule Line"},
 }
 
 func TestTheBestMatchComesFirst(t *testing.T) {
@@ -47,6 +48,7 @@ func TestTheBestMatchComesFirst(t *testing.T) {
 		"得意先":                  "ZC_KNA",
 		"monitoring":           "MessageProcessingLogs",
 		"address":              "Addresses",
+		"materialst":           "ZC_MARA",
 		"getAll":               "getAll",
 	} {
 		if found := index.Search(query, nil); len(found) == 0 || documents[found[0]].Name != want {
