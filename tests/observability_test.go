@@ -53,7 +53,7 @@ func startObserved(t *testing.T) *observed {
 		Env: []string{
 			"OTEL_TRACES_EXPORTER=console", "OTEL_BSP_SCHEDULE_DELAY=10", "SAP=" + sap.URL,
 			"KEY=" + strings.Repeat("SECRETkey", 4), "REDIS=redis://:SECRETredis@" + o.redis.Addr(), "OTHER=SECRETother",
-			"API_KEY=" + demo.AribaCatalog.Key, "CLIENT_SECRET=" + demo.AribaCatalog.ClientSecret,
+			"API_KEY=" + demo.AribaCatalog.Key, "CLIENT_KEY=" + demo.AribaCatalog.ClientSecret,
 		},
 		MCP: o.issuer.AuthBlock() + fmt.Sprintf(`
 			secret {env.KEY}
@@ -80,7 +80,7 @@ func startObserved(t *testing.T) *observed {
 				credentials oauth2 {
 					token_url {$SAP}%[6]s
 					client_id %[7]s
-					client_secret {env.CLIENT_SECRET}
+					client_secret {env.CLIENT_KEY}
 				}
 			}
 			backend odata unreachable {
