@@ -27,7 +27,7 @@ func schemaURI(t *target) string {
 }
 
 func listResourceTemplates() *sdk.ListResourceTemplatesResult {
-	return &sdk.ListResourceTemplatesResult{Cacheable: cacheable(listTTL), ResourceTemplates: []*sdk.ResourceTemplate{{
+	return &sdk.ListResourceTemplatesResult{Cacheable: listCaching, ResourceTemplates: []*sdk.ResourceTemplate{{
 		URITemplate: schemaPrefix + "{api}/{entitySet}", Name: "entity-set", MIMEType: "application/json",
 		Description: "The fields and operations of an entity set.",
 	}}}
@@ -60,7 +60,7 @@ func (o *outlook) listResources(params *sdk.ListResourcesParams) (*sdk.ListResou
 	if err != nil || start < 0 || start > len(all) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Invalid cursor. List again without it."}
 	}
-	result := &sdk.ListResourcesResult{Resources: all[start:], Cacheable: cacheable(listTTL)}
+	result := &sdk.ListResourcesResult{Resources: all[start:], Cacheable: listCaching}
 	if len(result.Resources) > resourcePage {
 		result.Resources, result.NextCursor = result.Resources[:resourcePage], strconv.Itoa(start+resourcePage)
 	}
@@ -84,7 +84,7 @@ func (e *Engine) readResource(ctx context.Context, caller *Caller, uri string) (
 		return nil, &jsonrpc.Error{Code: code, Message: failure.Message, Data: mustMarshal(map[string]string{"uri": uri, "correlation_id": o.id})}
 	}
 	contents.URI = uri
-	return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{contents}, Cacheable: cacheable(0)}, nil
+	return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{contents}}, nil
 }
 
 func (o *outlook) contents(ctx context.Context, call *Call, uri string) (*sdk.ResourceContents, error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,9 +18,11 @@ const (
 	serverName = "caddy-sap-mcp"
 	// listTTL is how many milliseconds a client may keep a list.
 	listTTL = 60_000
-	// funnel is the only tool that go-sdk knows. Every call is renamed to it, so
-	// that the catalog stays ours while go-sdk handles questions to the user.
-	funnel = "call"
+	// go-sdk knows one tool and one resource, and every request is renamed to
+	// them. So the catalog stays ours, while go-sdk still completes results and
+	// handles questions to the user.
+	funnelTool     = "call"
+	funnelResource = "sap-mcp://read"
 )
 
 // An exchange is what the code around go-sdk knows about a client's request.
@@ -33,7 +34,8 @@ type exchange struct {
 
 type (
 	exchangeKey struct{}
-	toolKey     struct{}
+	// nameKey holds the tool or resource that the client asked for.
+	nameKey struct{}
 )
 
 // ServeStdio serves one client, which has no token, until in ends.
@@ -53,15 +55,18 @@ func (e *Engine) newServer() (*sdk.Server, *sdk.Implementation) {
 	server := sdk.NewServer(info, &sdk.ServerOptions{
 		Instructions: e.opts.Instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}},
-		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { *c = cacheable(listTTL) },
+		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddTool(&sdk.Tool{Name: funnel, InputSchema: map[string]string{"type": "object"}}, e.callTool)
+	server.AddTool(&sdk.Tool{Name: funnelTool, InputSchema: map[string]string{"type": "object"}}, e.callTool)
+	server.AddResource(&sdk.Resource{URI: funnelResource}, func(ctx context.Context, _ *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
+		return e.readResource(ctx, ctx.Value(exchangeKey{}).(*exchange).caller, ctx.Value(nameKey{}).(string))
+	})
 	server.AddReceivingMiddleware(e.route)
 	return server, info
 }
 
-// cacheable marks an answer as private, since all depend on the caller's roles.
-func cacheable(ttl int) sdk.Cacheable { return sdk.Cacheable{TTLMs: ttl, CacheScope: "private"} }
+// listCaching is private, since every list depends on the caller's roles.
+var listCaching = sdk.Cacheable{TTLMs: listTTL, CacheScope: "private"}
 
 // route answers from the catalog what go-sdk would answer from its own lists.
 func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
@@ -86,19 +91,16 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 		switch req := req.(type) {
 		case *sdk.ListToolsRequest:
 			x.http.admit(req.ClientCapabilities())
-			return &sdk.ListToolsResult{Tools: e.catalog.Load().outlookOf(x.caller).listing().tools, Cacheable: cacheable(listTTL)}, nil
+			return &sdk.ListToolsResult{Tools: e.catalog.Load().outlookOf(x.caller).listing().tools, Cacheable: listCaching}, nil
 		case *sdk.CallToolRequest:
 			x.http.admit(req.ClientCapabilities())
-			ctx, req.Params.Name = context.WithValue(ctx, toolKey{}, req.Params.Name), funnel
+			ctx, req.Params.Name = context.WithValue(ctx, nameKey{}, req.Params.Name), funnelTool
 		case *sdk.ListResourcesRequest:
 			return e.catalog.Load().outlookOf(x.caller).listResources(req.Params)
 		case *sdk.ListResourceTemplatesRequest:
 			return listResourceTemplates(), nil
 		case *sdk.ReadResourceRequest:
-			return e.readResource(ctx, x.caller, req.Params.URI)
-		}
-		if strings.HasPrefix(method, "prompts/") {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "This server has no prompts."}
+			ctx, req.Params.URI = context.WithValue(ctx, nameKey{}, req.Params.URI), funnelResource
 		}
 		return next(ctx, method, req)
 	}
@@ -117,7 +119,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		}
 	}
 
-	a := o.answer(ctx, Request{Tool: ctx.Value(toolKey{}).(string), Args: Args(req.Params.Arguments)})
+	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: Args(req.Params.Arguments)})
 	if a.unknownTool() {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: a.failure.Message}
 	}

@@ -120,7 +120,7 @@ func TestTheDoctor(t *testing.T) {
 		"all is well":      {healthy, issuer.Token(nil), []string{"ok    sales: CSRF", "ok    token", "ok    store", "ok    tools", "checks passed"}},
 		"a foreign token":  {healthy, issuer.Token(jwttest.Claims{"aud": "other"}), []string{"FAIL  token", "audience"}},
 		"a wrong password": {strings.Replace(healthy, demo.Password, "wrong-"+demo.Password, 1), "", []string{"FAIL  sales: credentials"}},
-		"a wrong path":     {strings.Replace(healthy, "_SRV", "_SVR", 1), "", []string{"FAIL  ", "404"}},
+		"a wrong path":     {strings.Replace(healthy, "_SRV", "_SVR", 1), "", []string{"FAIL  sales: $metadata", "service's root"}},
 		"a mistake":        {healthy + "reed_only", "", []string{"FAIL  config", "read_only"}},
 	} {
 		t.Run(name, func(t *testing.T) {

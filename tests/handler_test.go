@@ -79,7 +79,7 @@ func TestASidecarInFrontOfAnIngress(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer func() { _ = conn.Close() }()
-		_, _ = fmt.Fprint(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n{")
+		_, _ = fmt.Fprint(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
 		if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "401") {
 			t.Errorf("got %q, %v", line, err)
 		}
@@ -91,7 +91,7 @@ func TestASidecarInFrontOfAnIngress(t *testing.T) {
 		lines := g.Audit()
 		line := lines[len(lines)-1]
 		got := line.Get("[correlation_id,caller,client,tool,method,path,backend_status,outcome]").Raw
-		if want := `["` + id + `","alice","test-client","A_SalesOrder_list","GET","/A_SalesOrder",200,"ok"]`; got != want || !line.Get("duration_ms").Exists() {
+		if want := `["` + id + `","alice","test-client","A_SalesOrder_list","GET","A_SalesOrder",200,"ok"]`; got != want || !line.Get("duration_ms").Exists() {
 			t.Errorf("got %s, want %s", line.Raw, want)
 		}
 		if strings.Contains(g.Log(), "MARKED") {

@@ -10,7 +10,6 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
@@ -85,11 +84,11 @@ func Module(d *caddyfile.Dispenser, namespace, inlineKey string) (json.RawMessag
 		valid = append(valid, info.ID.Name())
 	}
 	if !d.NextArg() {
-		return nil, d.Errf("%s needs a type. %s", option, suggest.Choices("", valid))
+		return nil, d.Errf("%s needs a type. Valid: %s", option, strings.Join(valid, ", "))
 	}
 	name := d.Val()
 	if _, err := caddy.GetModule(namespace + "." + name); err != nil {
-		return nil, d.Errf("unknown %s %q. %s", option, name, suggest.Choices(name, valid))
+		return nil, d.Errf("unknown %s %q. Valid: %s", option, name, strings.Join(valid, ", "))
 	}
 	module, err := caddyfile.UnmarshalModule(d, namespace+"."+name)
 	if err != nil {
