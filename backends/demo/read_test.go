@@ -108,6 +108,7 @@ func TestRefusedReads(t *testing.T) {
 		{sales + "A_SalesOrder?$filter=" + strings.Repeat("(", 1000), 400, "too deeply"},
 		{sales + "A_SalesOrder?$orderby=IncotermsClassification", 400, "not sortable"},
 		{sales + "A_SalesOrder?$expand=to_Item($top=1)", 400, "not found"},
+		{sales + "A_SalesOrder?$expand=" + strings.Repeat("to_Item/to_SalesOrder/", 3) + "to_Item", 400, "too deeply"},
 		{sales + "A_SalesOrder?$count=true", 400, "$count"},
 		{sales + "A_SalesOrder?$top=1&$top=2", 400, "more than once"},
 		{sales + "A_SalesOrder?$top=-1", 400, "$top"},
@@ -126,11 +127,12 @@ func TestRefusedReads(t *testing.T) {
 		{purchasing + "PurchaseOrder?$filter=PurchaseOrderNetAmount gt 1.5M", 400, `"message":"Invalid token`},
 		{purchasing + "PurchaseOrder?$filter=PurchaseOrderDate gt '2026-01-01'", 400, "Invalid parametertype"},
 		{purchasing + "PurchaseOrder?$filter=substringof('a',Supplier)", 400, "not supported"},
+		{purchasing + "PurchaseOrder?$filter=" + fmt.Sprintf(strings.Repeat("_PurchaseOrderItem/any(v%d:", 5), 1, 2, 3, 4, 5) + "true)))))", 400, "too deeply"},
 		{purchasing + "PurchaseOrder?$inlinecount=allpages", 400, "$inlinecount"},
 		{purchasing + "PurchaseOrder?$apply=aggregate($count as n)", 400, "$apply"},
 		{purchasing + "PurchaseOrder?$expand=_PurchaseOrderItem/_PurchaseOrder", 400, "not found"},
 	} {
-		t.Run(tc.target[strings.LastIndexByte(tc.target, '/')+1:min(len(tc.target), 160)], func(t *testing.T) { c.get(tc.target).want(t, tc.status, tc.text) })
+		t.Run(tc.text, func(t *testing.T) { c.get(tc.target).want(t, tc.status, tc.text) })
 	}
 	c.do("GET", sales+"A_SalesOrder", "", "Authorization", "").want(t, 401, "<html>")
 	c.do("GET", sales+"A_SalesOrder", "", "Accept", "").want(t, 406, `<message xml:lang="en">`)

@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-const maxFilterDepth = 200
+const (
+	maxFilterDepth = 200
+	maxLambdaDepth = 4 // each level multiplies the work
+)
 
 // bindings holds the row of each lambda variable, and under "" the row that is
 // being filtered.
@@ -242,6 +245,9 @@ func (p *filterParser) lambda(token string) (expression, error) {
 	variable := p.next()
 	if !namePath.MatchString(variable) || p.variables[variable] != nil || !p.accept(":") {
 		return expression{}, invalidToken(variable)
+	}
+	if len(p.variables) > maxLambdaDepth {
+		return expression{}, syntaxError("Lambda operators are nested too deeply")
 	}
 	p.variables[variable] = nav.target
 	defer delete(p.variables, variable)

@@ -63,7 +63,7 @@ func (d *document) element(name string, content func(), attributes ...string) {
 	d.WriteString("<" + name)
 	for i := 0; i < len(attributes); i += 2 {
 		if attributes[i+1] != "" {
-			fmt.Fprintf(d, ` %s="%s"`, attributes[i], html.EscapeString(attributes[i+1]))
+			d.WriteString(" " + attributes[i] + `="` + html.EscapeString(attributes[i+1]) + `"`)
 		}
 	}
 	if content == nil {

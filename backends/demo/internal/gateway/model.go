@@ -107,7 +107,7 @@ type Set struct {
 	Label      string
 	Properties []Property // the keys come first
 	ETag       string     // the timestamp property that versions a row, if any
-	Writable   bool
+	Writable   bool       // if not, nothing may change it, and it can be read without a lock
 
 	// Before may complete or refuse a change; After updates what depends on it.
 	Before func(*Change) error

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// maxExpandDepth bounds an answer that goes from parents to children and back.
+const maxExpandDepth = 6
+
 var (
 	entityOptions     = []string{"$format", "$select", "$expand"}
 	collectionOptions = map[Version][]string{
@@ -59,6 +62,9 @@ func (v Version) parseQuery(set *Set, single bool, options map[string]string) (*
 		if err := v.parseOption(q, name, value); err != nil {
 			return nil, err
 		}
+	}
+	if q.depth() > maxExpandDepth {
+		return nil, syntaxError("$expand is nested too deeply")
 	}
 	// V2 selects inside what it expands, so $select comes last.
 	if list, given := options["$select"]; given {
@@ -222,6 +228,13 @@ func (v Version) addSelect(q *query, path string) error {
 		return v.addSelect(q.expanded[name], rest)
 	}
 	return nil
+}
+
+func (q *query) depth() (levels int) {
+	for _, inner := range q.expanded {
+		levels = max(levels, 1+inner.depth())
+	}
+	return levels
 }
 
 func (q *query) selects(name string) bool {

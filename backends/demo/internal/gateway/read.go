@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -222,7 +221,7 @@ func (e *encoder) value(p Property, value any) {
 	case time.Time:
 		switch {
 		case e.service.Version == V2:
-			fmt.Fprintf(e, `"\/Date(%d%s)\/"`, value.UnixMilli(), when(p.Type == Timestamp, "+0000"))
+			e.WriteString(`"\/Date(` + strconv.FormatInt(value.UnixMilli(), 10) + when(p.Type == Timestamp, "+0000") + `)\/"`)
 		case p.Type == Date:
 			e.Write(marshal(value.Format(time.DateOnly)))
 		default:

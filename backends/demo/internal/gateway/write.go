@@ -26,14 +26,16 @@ func (c *Change) Warn(code, target, text string) {
 func (s *Service) atomically(change func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	saved := make([][]Row, len(s.Sets))
-	for i, set := range s.Sets {
-		saved[i] = slices.Clone(set.rows)
+	saved := map[*Set][]Row{}
+	for _, set := range s.Sets {
+		if set.Writable {
+			saved[set] = slices.Clone(set.rows)
+		}
 	}
 	err := change()
 	if err != nil {
-		for i, set := range s.Sets {
-			set.rows = saved[i]
+		for set, rows := range saved {
+			set.rows = rows
 		}
 	}
 	return err
