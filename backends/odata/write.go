@@ -13,7 +13,7 @@ import (
 
 // A write runs from its arguments (write_entity.go, write_action.go,
 // write_upload.go), checked against a scope (write_body.go, write_rows.go), to a
-// change (write_change.go) that is sent alone, through a draft (write_draft.go)
+// change (write_change.go) that is sent alone, through a draft (write_draft*.go)
 // or in a change set (write_batch.go).
 
 // offerWrites adds the writes that the configuration names and the service allows.
@@ -51,7 +51,7 @@ func (set *entitySet) supports(access policy.Access) bool {
 	case set.Type.Result != nil:
 		return false
 	case access == policy.Create:
-		return !set.NotCreatable && !set.Singleton
+		return !set.NotCreatable && !set.Singleton && (!editedInDraft(set.Set) || set.Draft.Root)
 	case access == policy.Update:
 		return !set.NotUpdatable && (set.Singleton || len(set.Type.Key) > 0)
 	}

@@ -174,6 +174,8 @@ func (v viewer) invocation(r *routine, key expr.Key, given gjson.Result) (*desti
 	if s.version == edm.V4 {
 		return req, s.attachJSON(req, "parameters", func(e *encoder) error { return e.parameters(v, r.Parameters, given) })
 	}
+	// There is no body, but without this CAP's V2 adapter drops the parameters.
+	req.Header.Set("Content-Type", "application/json")
 	for _, p := range r.Parameters {
 		value, err := fittedValue(member(given, p.Name), p.Type)
 		if err == nil && value.IsNull() {

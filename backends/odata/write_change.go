@@ -243,9 +243,13 @@ func (e *subject) load(ctx context.Context) error {
 		return mcp.Errorf(mcp.Conflict, "%s has changed since it had that etag. Nothing was written. Read the entity again, and use its current @etag.", e)
 	}
 	if e.set.Draft != nil && e.access != policy.Act && found.member(hasDraftEntity).Bool() {
-		return mcp.Errorf(mcp.Conflict, "%s is being edited in a draft, which is left as it is. Nothing was written. Try again once that draft has been saved or discarded.", e)
+		return e.errInDraft()
 	}
 	return nil
+}
+
+func (e *subject) errInDraft() error {
+	return mcp.Errorf(mcp.Conflict, "%s is being edited in a draft, which is left as it is. Nothing was written. Try again once that draft has been saved or discarded.", e)
 }
 
 // A snapshot is an answer in the shape that callers get, but with nothing hidden.
@@ -278,6 +282,10 @@ func (sc *scope) fetch(ctx context.Context, key expr.Key) (snapshot, error) {
 		return snapshot{}, nil
 	}
 	path, template := sc.addressOf(key)
+	return sc.fetchAt(ctx, path, template)
+}
+
+func (sc *scope) fetchAt(ctx context.Context, path, template string) (snapshot, error) {
 	answer, err := sc.service.send(ctx, &destination.Request{Call: sc.call, Method: http.MethodGet, Path: path, Template: template})
 	if err != nil {
 		return snapshot{}, err

@@ -107,7 +107,7 @@ func (sc *scope) bodyArgument(access policy.Access, via *edm.Navigation) mcp.Pro
 	var required, links []string
 	if access == policy.Create {
 		for _, p := range sc.required() {
-			if _, inherited := inheritedFrom(via, p.Name); !inherited {
+			if !mayInherit(via, p.Name) {
 				required = append(required, p.Name)
 			}
 		}

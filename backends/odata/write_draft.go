@@ -3,7 +3,6 @@ package odata
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"time"
 
@@ -52,8 +51,8 @@ type draft struct {
 	warnings []string
 }
 
-// throughDraft creates the entity, and activates it if the service has made it a draft.
-func (w *creation) throughDraft(ctx context.Context, c *change) (*mcp.Result, error) {
+// createAndActivate creates the entity, and activates it if the service has made it a draft.
+func (w *creation) createAndActivate(ctx context.Context, c *change) (*mcp.Result, error) {
 	req, err := c.request()
 	if err != nil {
 		return nil, err
@@ -81,35 +80,6 @@ func (w *creation) throughDraft(ctx context.Context, c *change) (*mcp.Result, er
 	defer activated.Release()
 	active, _ := w.capture(activated, w.set.Draft.Activate.Name) // an answer that cannot be read is reported as none
 	return w.report(ctx, activated, written{now: active, asked: w.given}), nil
-}
-
-// throughDraft edits a draft of the entity and activates it. PreserveChanges
-// makes the service refuse if somebody else's draft has appeared meanwhile.
-func (w *update) throughDraft(ctx context.Context) (*mcp.Result, error) {
-	edit := w.set.Draft.Edit
-	answer, err := w.draftAction(ctx, edit, w.entity.key, w.entity.etag())
-	if err != nil {
-		return nil, mayLeaveDraft(err)
-	}
-	defer answer.Release()
-	copied, _ := w.capture(answer, edit.Name) // openDraft refuses an answer that cannot be read
-	d, err := w.openDraft(copied, answer)
-	if err != nil {
-		return nil, err
-	}
-	req, err := w.requestTo(d.key)
-	if err == nil {
-		err = d.step(ctx, func() (*reply, error) { return w.service.post(ctx, w.call, ifMatch(req, d.etag)) })
-	}
-	if err != nil {
-		return nil, d.abandon(ctx, err)
-	}
-	activated, err := d.activate(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer activated.Release()
-	return w.outcome(ctx, activated), nil
 }
 
 func (sc *scope) openDraft(made snapshot, answer *reply) (*draft, error) {
@@ -202,8 +172,7 @@ func (d *draft) discard(ctx context.Context) error {
 	case action != nil:
 		answer, err = d.draftAction(ctx, action, d.key, d.etag)
 	default:
-		path, template := d.addressOf(d.key)
-		answer, err = d.service.post(ctx, d.call, ifMatch(d.service.writeRequest(http.MethodDelete, path, template), d.etag))
+		answer, err = d.service.post(ctx, d.call, ifMatch(d.deleteRequest(d.key), d.etag))
 	}
 	if err == nil {
 		answer.Release()

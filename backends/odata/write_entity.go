@@ -28,7 +28,7 @@ func (sc *scope) create() (*change, error) {
 	w := &creation{body: sc.body(policy.Create), path: sc.owner.path, template: sc.owner.Name}
 	c := &change{viewer: sc.viewer, effect: w}
 	if sc.set.Draft != nil {
-		c.viaDraft = func(ctx context.Context) (*mcp.Result, error) { return w.throughDraft(ctx, c) }
+		c.viaDraft = func(ctx context.Context) (*mcp.Result, error) { return w.createAndActivate(ctx, c) }
 	}
 	return c, nil
 }
@@ -44,8 +44,12 @@ func (sc *scope) createBelow(n *edm.Navigation) (*change, error) {
 	w.inherited = n
 	w.path, w.template = (&request{source: sc, key: parent.key, navigation: n}).address()
 	c := &change{viewer: sc.viewer, subject: parent, effect: w}
-	if w.set.Draft != nil && !n.Contained {
-		c.viaDraft = func(ctx context.Context) (*mcp.Result, error) { return w.throughDraft(ctx, c) }
+	switch {
+	case w.set.Draft == nil || n.Contained:
+	case editedInDraft(sc.set) && editedInDraft(w.set):
+		c.viaDraft = w.throughDraft
+	default:
+		c.viaDraft = func(ctx context.Context) (*mcp.Result, error) { return w.createAndActivate(ctx, c) }
 	}
 	return c, nil
 }
@@ -107,7 +111,7 @@ func (sc *scope) update() (*change, error) {
 	w := &update{sc.body(policy.Update), entity}
 	w.key = entity.key
 	c := &change{viewer: sc.viewer, subject: entity, effect: w}
-	if draft := sc.set.Draft; draft != nil && draft.Edit != nil && draft.Activate != nil {
+	if editedInDraft(sc.set) {
 		c.viaDraft = w.throughDraft
 	}
 	return c, nil
@@ -174,7 +178,12 @@ type deletion struct{ *subject }
 
 func (sc *scope) delete() (*change, error) {
 	entity, err := sc.subject(policy.Delete)
-	return &change{viewer: sc.viewer, subject: entity, effect: deletion{entity}}, err
+	w := deletion{entity}
+	c := &change{viewer: sc.viewer, subject: entity, effect: w}
+	if editedInDraft(sc.set) && !sc.set.Draft.Root {
+		c.viaDraft = w.throughDraft
+	}
+	return c, err
 }
 
 func (deletion) check(context.Context) error { return nil }
@@ -183,9 +192,11 @@ func (w deletion) preview(dst []byte) []byte {
 	return append(jsonx.AppendKey(dst, "entity"), w.shown()...)
 }
 
-func (w deletion) request() (*destination.Request, error) {
-	path, template := w.addressOf(w.key)
-	return w.service.writeRequest(http.MethodDelete, path, template), nil
+func (w deletion) request() (*destination.Request, error) { return w.deleteRequest(w.key), nil }
+
+func (sc *scope) deleteRequest(key expr.Key) *destination.Request {
+	path, template := sc.addressOf(key)
+	return sc.service.writeRequest(http.MethodDelete, path, template)
 }
 
 func (w deletion) outcome(_ context.Context, answer *reply) *mcp.Result { return answer.done() }

@@ -111,8 +111,7 @@ func nullableIsMeant(typ *edm.Struct) bool {
 func (sc *scope) checkRequired(given gjson.Result, via *edm.Navigation) error {
 	var missing []string
 	for _, p := range sc.required() {
-		_, inherited := inheritedFrom(via, p.Name)
-		if !member(given, p.Name).Exists() && !inherited && !setByRelation(sc.typ, given, p.Name) {
+		if !member(given, p.Name).Exists() && !mayInherit(via, p.Name) && !setByRelation(sc.typ, given, p.Name) {
 			missing = append(missing, p.Name)
 		}
 	}
@@ -120,6 +119,15 @@ func (sc *scope) checkRequired(given gjson.Result, via *edm.Navigation) error {
 		return refuseValue("required but missing: %s", strings.Join(missing, ", "))
 	}
 	return nil
+}
+
+// mayInherit reports whether the parent may supply a property of a child that is
+// created along via. Without constraints, only its name can tell.
+func mayInherit(via *edm.Navigation, property string) bool {
+	_, declared := inheritedFrom(via, property)
+	return declared || via != nil && slices.ContainsFunc(via.Type.Navigations, func(back *edm.Navigation) bool {
+		return len(back.Constraints) == 0 && !back.Collection && slices.Contains(names(back.Type.Key), property)
+	})
 }
 
 // inheritedFrom returns the parent's property whose value a child that is created along via gets.

@@ -21,6 +21,13 @@ type futureRow struct {
 	// parent and via are set for a child that is created below another entity.
 	parent *futureRow
 	via    *edm.Navigation
+	// asked keeps what its children have looked up, since each look scans them all.
+	asked map[string]lookedUp
+}
+
+type lookedUp struct {
+	value expr.Value
+	known bool
 }
 
 // checkCreate judges a new entity and each one nested in it.
@@ -87,7 +94,10 @@ func (r *futureRow) touches(name string) bool {
 	if len(n.Constraints) == 0 {
 		return !n.Collection
 	}
-	return slices.ContainsFunc(n.Constraints, func(c edm.Constraint) bool { return !r.typ.IsKey(r.typ.Property(c.Property)) && r.touches(c.Property) })
+	return slices.ContainsFunc(n.Constraints, func(c edm.Constraint) bool {
+		property, _, _ := strings.Cut(c.Property, "/")
+		return !r.typ.IsKey(r.typ.Property(property)) && r.touches(property)
+	})
 }
 
 func (r *futureRow) judge(rows expr.Filter) error {
@@ -111,7 +121,7 @@ func (r *futureRow) value(path []string) (expr.Value, bool) {
 	name := path[0]
 	if r.parent != nil {
 		if len(path) > 1 && r.leadsBack(name) && !relates(r.given, name) {
-			return r.parent.value(path[1:])
+			return r.parent.valueForChild(path[1:])
 		}
 		if from, inherited := inheritedFrom(r.via, name); inherited {
 			return r.inherit(from, path)
@@ -126,6 +136,18 @@ func (r *futureRow) value(path []string) (expr.Value, bool) {
 	return r.own(path)
 }
 
+func (r *futureRow) valueForChild(path []string) (expr.Value, bool) {
+	name := strings.Join(path, "/")
+	l, ok := r.asked[name]
+	if !ok {
+		if l.value, l.known = r.value(path); r.asked == nil {
+			r.asked = map[string]lookedUp{}
+		}
+		r.asked[name] = l
+	}
+	return l.value, l.known
+}
+
 // leadsBack reports whether a navigation leads to the parent that the row is
 // created below. V2 names no partners, so there the key must tell.
 func (r *futureRow) leadsBack(name string) bool {
@@ -136,7 +158,7 @@ func (r *futureRow) leadsBack(name string) bool {
 // inherit returns a parent's value, unless the child's body contradicts it:
 // services differ on which of the two they keep.
 func (r *futureRow) inherit(from string, path []string) (expr.Value, bool) {
-	inherited, known := r.parent.value([]string{from})
+	inherited, known := r.parent.valueForChild([]string{from})
 	own, given := r.own(path)
 	return inherited, known && (!given || own.Equal(inherited))
 }

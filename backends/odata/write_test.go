@@ -2,6 +2,7 @@ package odata_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -113,6 +114,22 @@ func TestPreviews(t *testing.T) {
 	s.wrote(t)
 }
 
+func TestAuditNamesTheWriteAndNotItsReads(t *testing.T) {
+	_, lines := plant(t)
+	g := serve(t, lines+everyWrite+"confirm off", mcp.Options{})
+	g.OK("Machines_update", `{"key":{"ID":"M1"},"body":{"Name":"x"}}`)
+	g.OK("Machines_create", `{"body":{"Name":"x"}}`)
+	var got []string
+	for _, line := range g.Audit.All() {
+		fields := line.ContextMap()
+		got = append(got, fmt.Sprint(fields["outcome"], " ", fields["method"], " ", fields["key"]))
+	}
+	want := []string{"sending MERGE Machines('M1')", "ok MERGE Machines('M1')", "sending POST <nil>", "ok POST Machines('M1')"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestPutShowsWhatItResets(t *testing.T) {
 	s, lines := plant(t)
 	g := serve(t, lines+everyWrite+"update_method PUT", mcp.Options{})
@@ -198,5 +215,36 @@ func BenchmarkDeepInsertPreview(b *testing.B) {
 				g.Fail("Machines_create", args, mcp.ConfirmationRequired)
 			}
 		})
+	}
+}
+
+// With every write enabled on real services, each tool can be described within the clients' limits.
+func TestWriteToolsOfRealServices(t *testing.T) {
+	for file, tools := range map[string][]string{
+		"s4-v2-sales-order.xml":            {"A_SalesOrder_create", "A_SalesOrderItem_create", "rejectApprovalRequest", "api_batch"},
+		"s4-v4-sales-order.xml":            {"SalesOrder_update", "SalesOrder__Item_create"},
+		"s4-v2-attachments.xml":            {"AttachmentContentSet_upload"},
+		"s4-v2-bill-of-material-draft.xml": {"C_BillOfMaterialTP_update"},
+		"rap-v4-travel-draft.xml":          {"Travel_create", "Travel__Booking_create", "Booking_update"},
+		"gwsample-basic-v2.xml":            {"BusinessPartnerSet_create", "SalesOrder_Confirm"},
+		"trippin-v4.xml":                   {"People_create", "People_ShareTrip", "Me_update"},
+	} {
+		offer, err := provision(t, scripted(t).real(t, file)+everyWrite).Load(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, target := range offer.APIs[0].Targets {
+			for _, op := range target.Operations {
+				if tools = slices.DeleteFunc(tools, func(tool string) bool { return tool == op.Tool }); op.Write == nil {
+					continue
+				}
+				if schema, err := op.Describe(nil).Input.MarshalJSON(); err != nil || len(schema) > 15_000 {
+					t.Errorf("%s: the schema of %s has %d bytes: %v", file, op.Tool, len(schema), err)
+				}
+			}
+		}
+		if len(tools) > 0 {
+			t.Errorf("%s lacks %v", file, tools)
+		}
 	}
 }
