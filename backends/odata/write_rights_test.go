@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -121,4 +123,31 @@ func TestDeepInsertNeedsTheRoleOnEachSet(t *testing.T) {
 	g.Fail("Machines_create", `{"body":{"Name":"x","Manual@odata.bind":{"File":"a"}}}`, mcp.Forbidden, "may not link")
 	refused(t, g, "api_batch", `{"changes":[{"entitySet":"Machines","operation":"create","arguments":{"body":{"Name":"x"}}},{"operation":"StopAll"}]}`)
 	s.wrote(t)
+}
+
+// FuzzBodies checks that any body is previewed or refused with a reason, and shows nothing hidden.
+func FuzzBodies(f *testing.F) {
+	for _, seed := range []string{
+		`{"Name":"x","Site":"1010","Parts":[{"No":1,"Weight":1.5,"Machine":{"Name":"y"}}]}`, `{"Name":"x","Parts":{"results":[null]}}`,
+		`{"Place":{"Since":"/Date(1)/"},"ID":"M1"}`, `{"Manual@odata.bind":"Manuals('a%27''')"}`, `{"Place":null,"@etag":""}`,
+	} {
+		f.Add(seed)
+	}
+	s, lines := plant(f)
+	gateway := serve(f, lines+everyWrite, writer(hiding("Machines", "Place/Code"),
+		policy.Rows{Backend: "api", Set: "Machines", Filter: "Site eq '1010'"},
+		policy.Rows{Backend: "api", Set: "Parts", Filter: "Machine/Site eq '1010'"}))
+	f.Fuzz(func(t *testing.T, body string) {
+		if !gjson.Valid(body) || strings.Contains(body, "SECRET") {
+			return
+		}
+		for tool, key := range map[string]string{"Machines_create": "", "Machines_update": `"key":{"ID":"M1"},`} {
+			answer := gateway.In(t).Call(tool, `{`+key+`"body":`+body+`}`)
+			if code := answer.Get("error.code").Str; code == "" || code == string(mcp.BackendError) || strings.Contains(answer.Raw, "SECRET") {
+				t.Errorf("%s: %s", tool, answer)
+			}
+		}
+		s.sent()
+		s.wrote(t)
+	})
 }

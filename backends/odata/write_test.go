@@ -58,7 +58,7 @@ func TestRefusedWritesSendNothing(t *testing.T) {
 		code       mcp.Code
 		words      string
 	}{
-		{"Machines_create", `{"body":{"Nmae":"x"}}`, bad, "Name"},
+		{"Machines_create", `{"body":{"Namee":"x"}}`, bad, "Name"},
 		{"Machines_create", `{"body":{"Site":"1"}}`, bad, "required but missing: Name"},
 		{"Machines_create", `{"body":{"Name":null}}`, bad, "body.Name: it cannot be null"},
 		{"Machines_create", `{"body":{"Name":"12345678901"}}`, bad, "at most 10"},
@@ -121,10 +121,11 @@ func TestAuditNamesTheWriteAndNotItsReads(t *testing.T) {
 	g.OK("Machines_create", `{"body":{"Name":"x"}}`)
 	var got []string
 	for _, line := range g.Audit.All() {
-		fields := line.ContextMap()
-		got = append(got, fmt.Sprint(fields["outcome"], " ", fields["method"], " ", fields["key"]))
+		if fields := line.ContextMap(); fields["outcome"] == "ok" {
+			got = append(got, fmt.Sprint(fields["method"], " ", fields["backend_status"], " ", fields["key"]))
+		}
 	}
-	want := []string{"sending MERGE Machines('M1')", "ok MERGE Machines('M1')", "sending POST <nil>", "ok POST Machines('M1')"}
+	want := []string{"MERGE 204 Machines('M1')", "POST 201 Machines('M1')"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

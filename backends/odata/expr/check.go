@@ -58,7 +58,7 @@ func (c *checker) scalar(n node) (typed, error) {
 	case t.Kind >= edm.Complex:
 		return typed{}, invalid("%s is not a single value; name one of its properties, as in %[1]s/Name", describe(n))
 	case t.Kind == edm.Stream, t.Kind == edm.Geo:
-		return typed{}, unsupported("a property of "+t.Type.String()+" in an expression", "")
+		return typed{}, unsupported("a property of "+t.String()+" in an expression", "")
 	}
 	return t, nil
 }

@@ -59,8 +59,8 @@ func TestFilterIsWrittenForTheVersion(t *testing.T) {
 		{"Changed gt now() sub duration'P1D'", "!the function now", "Changed gt now() sub duration'P1D'"},
 
 		// A refusal says what to do.
-		{"Nmae eq 'x'", "!Name", ""},
-		{"Customer/Nmae eq 'x'", `!"Nmae" is not a property of Customer`, ""},
+		{"Namee eq 'x'", "!Name", ""},
+		{"Customer/Namee eq 'x'", `!"Namee" is not a property of Customer`, ""},
 		{"Name/Length eq 1", "!Name has no properties", ""},
 		{"Note eq 'x'", "!cannot filter by Note", ""},
 		{"length(Note) gt 1", "!cannot filter by Note", ""},

@@ -17,8 +17,8 @@ func TestProjection(t *testing.T) {
 		{"", "Items($top=2;$filter=substringof(';)',Name);$orderby=Quantity desc)", "!inside expand on this OData V2",
 			" & Items($filter=contains(Name,';)');$orderby=Quantity desc;$top=2)"},
 
-		{"Nmae", "", "!select: \"Nmae\" is not a property", ""},
-		{"Items/Nmae", "", "!Name", ""},
+		{"Namee", "", "!select: \"Namee\" is not a property", ""},
+		{"Items/Namee", "", "!Name", ""},
 		{"", "Items($select=Net)", `!"Net" is not a property`, ""},
 		{"", "Name", "!not a navigation", ""},
 		{"", "*", "!* in expand is not supported", ""},
