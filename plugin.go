@@ -7,6 +7,7 @@ package sapmcp
 import (
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/apiconfig"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/ariba"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/usercert"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"

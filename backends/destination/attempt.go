@@ -100,6 +100,9 @@ func (x *exchange) build(ctx context.Context) (*http.Request, error) {
 	if err := x.route.header.expand(x.caller, func(name, value string) { header[name] = []string{value} }); err != nil {
 		return nil, err
 	}
+	if x.caller == nil && x.route.credentials != nil {
+		maps.Copy(header, x.route.credentials.Traits().WithoutUser)
+	}
 	maps.Copy(header, x.proxy.Header)
 	maps.Copy(header, x.logon.Header)
 	if cookies := x.cookies().header(); cookies != "" {

@@ -125,6 +125,9 @@ func (d *Destination) Sibling(address string) (*Destination, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.credentials != nil && d.credentials.Traits().NeedsTLS && u.Scheme != "https" {
+		return nil, errNeedsTLS
+	}
 	s := &Destination{settings: d.settings}
 	s.url, s.path, s.query = u, "", d.query.with(query)
 	s.label, s.identity = u.Host+u.EscapedPath(), shared.Digest(d.identity, u.String())

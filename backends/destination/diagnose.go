@@ -106,11 +106,15 @@ func (d *Destination) diagnoseLogon(ctx context.Context, r *route) (findings []m
 	case err != nil:
 		return append(findings, failed("credentials", err, "Check that the backend is running, and its url."))
 	}
-	who := "no credentials were sent"
-	if x.logon != anonymous {
-		who = cmp.Or(x.logon.User, "the logon") + " was not refused"
+	detail := "none are configured"
+	switch who := cmp.Or(x.logon.User, "the gateway"); {
+	case x.logon == anonymous:
+	case x.status < http.StatusMultipleChoices:
+		detail = "the backend accepts " + who
+	default:
+		detail = fmt.Sprintf("ready for %s, but not proven: the root answers HTTP %d", who, x.status)
 	}
-	return append(findings, mcp.Finding{Check: "credentials", Detail: fmt.Sprintf("%s (HTTP %d at the root)", who, x.status)})
+	return append(findings, mcp.Finding{Check: "credentials", Detail: detail})
 }
 
 func diagnoseConnection(err error) mcp.Finding {

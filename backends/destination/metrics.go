@@ -1,7 +1,6 @@
 package destination
 
 import (
-	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,17 +16,6 @@ var (
 
 // collector reads the links when it is scraped, so that calls pay nothing for it.
 type collector struct{}
-
-func registerMetrics(registry *prometheus.Registry) error {
-	if registry == nil {
-		return nil
-	}
-	err := registry.Register(collector{})
-	if _, twice := errors.AsType[prometheus.AlreadyRegisteredError](err); twice {
-		return nil
-	}
-	return err
-}
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	out <- breakerState

@@ -14,11 +14,14 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/shared"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/logon"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/metrics"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
 // links keeps each link for as long as some configuration uses it.
 var links = caddy.NewUsagePool()
+
+var errNeedsTLS = errors.New("these credentials need an https url")
 
 type declaredKey struct{}
 
@@ -110,7 +113,8 @@ func (d *Destination) open(ctx caddy.Context, given *Config) (err error) {
 		d.limitTo(given.RateLimits, d.label, c.Name, resolved(c.URL), c.Path)
 	}
 	d.limitTo(c.RateLimits, d.link.label, c.Name, resolved(c.URL))
-	return registerMetrics(ctx.GetMetricsRegistry())
+	metrics.Register(ctx.GetMetricsRegistry(), collector{})
+	return nil
 }
 
 func (d *Destination) loadCredentials(ctx caddy.Context, c Config) (err error) {
@@ -131,6 +135,9 @@ func (d *Destination) loadCredentials(ctx caddy.Context, c Config) (err error) {
 		}
 		if d.credentials.Traits().NeedsName && d.users == nil {
 			return errors.New("these credentials need the caller's name in the backend; add user_map or user_claim")
+		}
+		if d.credentials.Traits().NeedsTLS && d.url.Scheme != "https" {
+			return errNeedsTLS
 		}
 	}
 	if c.MetadataCredentialsRaw != nil {

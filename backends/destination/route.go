@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/btp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/logon"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -130,7 +130,7 @@ func (r *route) define(def *btp.Definition) (*url.URL, error) {
 // private reports whether the network cannot read the route's traffic.
 func (r *route) private(u *url.URL, def *btp.Definition) bool {
 	return u.Scheme == "https" && !r.conns.reads.TLSClientConfig.InsecureSkipVerify ||
-		def != nil && def.Proxy != nil || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+		def != nil && def.Proxy != nil || loopback.Host(u.Host)
 }
 
 // local reports whether u is on the route's own scheme, host and port.

@@ -29,6 +29,11 @@ type Traits struct {
 	PerUser bool
 	// NeedsName requires user_map or user_claim, for [Request.User].
 	NeedsName bool
+	// NeedsTLS requires an https URL.
+	NeedsTLS bool
+	// WithoutUser is sent with the gateway's own requests, which PerUser
+	// credentials do not log on.
+	WithoutUser http.Header
 	// Shared logons are worth passing to other replicas, which get them sealed.
 	// They cannot have a certificate.
 	Shared bool
