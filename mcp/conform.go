@@ -264,6 +264,9 @@ func (s *Schema) property(name string) *Property {
 }
 
 func (s *Schema) unknown(name string) *mismatch {
+	if reason, ok := s.Refused[name]; ok {
+		return mismatchf("cannot be used here. %s", reason).in(name)
+	}
 	valid := make([]string, len(s.Properties))
 	for i, p := range s.Properties {
 		valid[i] = p.Name

@@ -12,6 +12,9 @@ type Schema struct {
 	// Type is empty if any JSON value is allowed.
 	Type        Type
 	Description string
+	// Reference continues Description with what [Target.Detail] also says, and is
+	// left out where both are shown.
+	Reference string
 	// Enum lists the values that a string may have.
 	Enum []string
 	// Default stands in for an omitted argument. It is not applied below the
@@ -25,6 +28,8 @@ type Schema struct {
 	Items *Schema
 
 	Properties []Property
+	// Refused says why a member that callers may expect is not among Properties.
+	Refused map[string]string
 	// Open lets an object have members that Properties does not list. An
 	// object without properties is always open, except for the arguments.
 	Open bool
@@ -69,7 +74,7 @@ func (s *Schema) MarshalJSON() ([]byte, error) {
 		AdditionalProperties *bool           `json:"additionalProperties,omitempty"`
 		Required             []string        `json:"required,omitempty"`
 	}{
-		Type: s.Type, Description: s.Description, Enum: s.Enum, Default: s.Default,
+		Type: s.Type, Description: s.Description + s.Reference, Enum: s.Enum, Default: s.Default,
 		Minimum: s.Minimum, Maximum: s.Maximum, MinLength: s.MinLength, MaxLength: s.MaxLength, Items: s.Items,
 	}
 	if s.Type == Array && s.Items == nil {

@@ -86,7 +86,7 @@ func (o *outlook) full(t *target, room int, abridge bool) []byte {
 
 func (s *Schema) abridged(a abridgement) *Schema {
 	short := *cmp.Or(s, &Schema{})
-	short.Description, short.Properties = clip(short.Description, a.text), nil
+	short.Description, short.Reference, short.Properties = clip(short.Description, a.text), "", nil
 	if short.Items != nil {
 		short.Items = short.Items.abridged(a)
 	}

@@ -110,7 +110,18 @@ func (sc *scope) describeList(n *edm.Navigation) mcp.Description {
 	}
 	format := argument("format", mcp.String, "A table fits about twice the rows.")
 	format.Enum = []string{"objects", "table"}
-	return description(append(arguments, format), what, about, rows.advice(), search)
+	d := description(append(arguments, format), what, about, rows.advice(), search)
+	d.Input.Refused = absentOptions
+	return d
+}
+
+// absentOptions explains each option that a list may lack.
+var absentOptions = map[string]string{
+	"filter":  "The service declares that this set cannot be filtered.",
+	"orderby": "The service declares that this set cannot be sorted.",
+	"count":   "The service declares that this set cannot be counted.",
+	"search":  "The service declares no free-text search for this set, or your roles withhold it. Use filter.",
+	"expand":  "This set has no navigation to a set that you may read.",
 }
 
 func (sc *scope) describeGet() mcp.Description {
@@ -196,14 +207,14 @@ func (sc *scope) projectionArguments(spell bool) []mcp.Property {
 	selects := argument("select", mcp.Array, "Properties to return. Default: all.")
 	expands := argument("expand", mcp.Array, `Navigations to include, such as "A" or "A/B". Select within one as "A/Property".`)
 	if spell {
-		selects.Description += " They are strings unless a type is given:\n" + strings.Join(properties, "\n")
+		selects.Reference = " They are strings unless a type is given:\n" + strings.Join(properties, "\n")
 	} else {
 		selects.Description += " They are those of the list of " + sc.owner.Name + "."
 	}
 	if len(navigations) == 0 {
 		return []mcp.Property{selects}
 	}
-	expands.Description += " There are:\n" + strings.Join(navigations, "\n")
+	expands.Reference = " There are:\n" + strings.Join(navigations, "\n")
 	return []mcp.Property{selects, expands}
 }
 
