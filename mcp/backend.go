@@ -144,8 +144,9 @@ type Change interface {
 	Preview(ctx context.Context) (Preview, error)
 	// Commit sends the write, once. If version is not empty it is that of the
 	// confirmed preview, and Commit fails with [Conflict] if it is out of date.
-	// Any error but [OutcomeUnknown] states that the write was not applied, or
-	// says what was left behind.
+	// An [*Error] other than [OutcomeUnknown] states that the write was not
+	// applied; any other error counts as OutcomeUnknown. If something was left
+	// behind, return a [BackendError] that says so, which is never tried again.
 	Commit(ctx context.Context, version string) (*Result, error)
 }
 

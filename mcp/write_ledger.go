@@ -165,7 +165,11 @@ func (l *ledger) settle(ctx context.Context, result *Result, err error) {
 // turnedAway reports whether a write failed for a reason that can pass, such as
 // a quota, a logon or a stale ETag, so that its key must stay usable.
 func turnedAway(e *Error) bool {
-	return e.Code != OutcomeUnknown && (e.Retryable || e.Challenge != nil || e.Code == BackendAuth || e.Code == Conflict)
+	switch e.Code {
+	case RateLimited, BackendUnavailable, BackendAuth, Conflict:
+		return true
+	}
+	return e.Code != OutcomeUnknown && (e.Retryable || e.Challenge != nil)
 }
 
 func (l *ledger) release(ctx context.Context, keys []string) {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
@@ -61,10 +62,8 @@ func (o *outcome) replay(call *Call) (*Result, error) {
 	}
 
 	if o.Code != "" {
-		failure := &Error{Code: o.Code, Message: "An earlier call sent this write, and it was not sent again. " + a.Message}
-		if a.Message == "" {
-			failure.Message += "That call's message can no longer be shown. Read the data before you write again."
-		}
+		failure := &Error{Code: o.Code, Message: "An earlier call with this idempotency_key or confirmation ended as follows, and nothing was sent now. " +
+			cmp.Or(a.Message, "Its message can no longer be shown. Read the data before you write again.")}
 		for name, value := range a.Details {
 			failure = failure.With(name, value)
 		}

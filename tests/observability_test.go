@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
@@ -33,7 +34,8 @@ type observed struct {
 	// secrets are the texts that must appear nowhere.
 	secrets []string
 	// headers holds each header of the last request that SAP got.
-	headers sync.Map
+	headers    sync.Map
+	aribaToken atomic.Value
 }
 
 func startObserved(t *testing.T) *observed {
@@ -107,6 +109,9 @@ func (o *observed) serveBackend(w http.ResponseWriter, r *http.Request) {
 	for name, values := range r.Header {
 		o.headers.Store(name, values[0])
 	}
+	if strings.HasPrefix(r.URL.Path, demo.AribaCatalog.Path) {
+		o.aribaToken.Store(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	}
 	switch {
 	case r.URL.Path == "/policy":
 		question, _ := io.ReadAll(r.Body)
@@ -178,7 +183,6 @@ func TestMarkedSecretsAndValuesReachNoLogMetricSpanOrConfig(t *testing.T) {
 			t.Errorf("%s %s: got %q, want %q", step.tool, step.args, got, step.want)
 		}
 	}
-	ariba, _ := o.headers.Load("Authorization")
 	o.redis.Close()
 	call("A_SalesOrder_create", confirmed)
 	for _, request := range [][2]string{
@@ -195,7 +199,7 @@ func TestMarkedSecretsAndValuesReachNoLogMetricSpanOrConfig(t *testing.T) {
 	last := c.OK("search_operations", "{}").Get("metadata.correlation_id").Str
 	o.AwaitLog(`"Value":"` + last) // its span
 
-	secrets := append(o.secrets, strings.TrimPrefix(ariba.(string), "Bearer "), token[strings.LastIndex(token, "."):], expired[strings.LastIndex(expired, "."):])
+	secrets := append(o.secrets, o.aribaToken.Load().(string), token[strings.LastIndex(token, "."):], expired[strings.LastIndex(expired, "."):])
 	wantAbsent(t, "an answer", answers, secrets...)
 	secrets = append(secrets, "VALUE")
 	wantAbsent(t, "the logs and spans", o.Log(), secrets...)
