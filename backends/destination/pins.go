@@ -152,19 +152,27 @@ func (p pins) expand(caller *mcp.Caller, set func(name, value string)) error {
 	return nil
 }
 
-// into returns an escaped query with the pins in place of their namesakes.
+// into returns an escaped query with the pins in place of their namesakes, whose
+// spelling they take: Ariba's operations differ in the case of one name.
 func (p pins) into(query string, caller *mcp.Caller) (string, error) {
 	if query = escapeStray(query); len(p) == 0 {
 		return query, nil
 	}
-	out := make([]byte, 0, 512)
+	out, namesakes := make([]byte, 0, 512), make([]string, 0, 4)
 	for pair := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(pair, "=")
-		if plain, err := url.QueryUnescape(name); pair != "" && err == nil && p.find(plain) == nil {
+		switch plain, err := url.QueryUnescape(name); {
+		case pair == "" || err != nil:
+		case p.find(plain) == nil:
 			out = append(append(out, '&'), pair...)
+		default:
+			namesakes = append(namesakes, plain)
 		}
 	}
 	err := p.expand(caller, func(name, value string) {
+		if i := slices.IndexFunc(namesakes, func(n string) bool { return strings.EqualFold(n, name) }); i >= 0 {
+			name = namesakes[i]
+		}
 		out = append(append(append(append(out, '&'), escapeValue(name)...), '='), escapeValue(value)...)
 	})
 	return string(out[min(1, len(out)):]), err
