@@ -80,7 +80,7 @@ func (s *Schema) MarshalJSON() ([]byte, error) {
 	if s.Type == Array && s.Items == nil {
 		advertised.Items = &Schema{}
 	}
-	if s.Type == Object {
+	if s.Type == Object || len(s.Properties) > 0 {
 		advertised.Properties = (*properties)(&s.Properties)
 	}
 	if s.Strict {

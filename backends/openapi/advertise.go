@@ -66,7 +66,7 @@ func (a *advertiser) schema(s *spec.Schema, path string, depth int) *mcp.Schema 
 	}
 	const overhead = len(`"":{"type":"string","description":""},`)
 	a.room -= overhead + len(out.Description) + len(strings.Join(out.Enum, `","`))
-	if a.room < 0 || len(a.within) > 2*a.depth+2 {
+	if a.room < 0 || len(a.within) > 2*a.depth+6 {
 		return out
 	}
 	// Where the schema is cut, it still shows what a value cannot do without.

@@ -179,6 +179,17 @@ func (b *body) sets(path string) bool {
 	return slices.ContainsFunc(b.settings, func(s bodySetting) bool { return strings.Join(s.path, ".") == path })
 }
 
+// unwrap returns the object or array that a model sent as a string. The engine
+// does that only where the schema has one type.
+func (b *body) unwrap(value gjson.Result) gjson.Result {
+	if value.Type == gjson.String && !b.Opaque() && b.schema.Flat().Type() == "" {
+		if inner, err := jsonx.Compact(nil, []byte(value.Str)); err == nil && isContainer(inner) {
+			return gjson.ParseBytes(inner)
+		}
+	}
+	return value
+}
+
 // complete checks the caller's value, which may not exist, and returns it with
 // the configured members.
 func (b *body) complete(call *mcp.Call, value gjson.Result, hidden []string) (gjson.Result, error) {

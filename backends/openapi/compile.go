@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -26,6 +27,8 @@ type service struct {
 	offer      *mcp.Offer
 	// usesETags is true if some write takes If-Match.
 	usesETags bool
+	// declared tells, for each path that a role hides, whether any operation has it.
+	declared sync.Map
 }
 
 // An operation is one exposed operation of the spec.

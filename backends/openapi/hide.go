@@ -16,7 +16,7 @@ import (
 )
 
 // searchWords mark a parameter that searches free text, hidden fields included.
-var searchWords = []string{"search", "q", "query", "keyword", "keywords", "term", "fulltext"}
+var searchWords = []string{"search", "q", "query", "keyword", "keywords", "fulltext"}
 
 // expressionWords mark a parameter whose value names fields.
 var expressionWords = []string{
@@ -47,9 +47,12 @@ func (op *operation) canHide(path string) (bool, error) {
 			return false, fmt.Errorf("%s is a key in the operation's path, and cannot be hidden", path)
 		}
 	}
-	return op.mayHave(path) || slices.ContainsFunc(op.service.operations, func(other *operation) bool {
-		return other.declares(path)
-	}), nil
+	known, ok := op.service.declared.Load(path)
+	if !ok {
+		known = slices.ContainsFunc(op.service.operations, func(other *operation) bool { return other.declares(path) })
+		op.service.declared.Store(path, known)
+	}
+	return known == true || op.mayHave(path), nil
 }
 
 // mayHave reports whether the answer or the body has the path, or parts that

@@ -67,10 +67,15 @@ type pager struct {
 	Paging
 	// Each of these may be nil. counter asks for the total.
 	parameter, size, counter *spec.Parameter
+	// defaultSize is the spec's, or negative. bounded says that it has a maximum.
+	defaultSize int64
+	bounded     bool
 	// declared is false if only the answers can tell that the operation pages.
 	declared bool
 	// list is the path of the items, or empty if the spec does not tell.
 	list string
+	// oneRecord is true of an answer whose next link leads to another record.
+	oneRecord bool
 }
 
 func (op *operation) findPaging() error {
@@ -95,10 +100,11 @@ func (op *operation) findPaging() error {
 	if p.parameter != nil && op.service.isPinned(p.parameter.Name) {
 		return fmt.Errorf("%s is pinned, so it cannot page; unpin it, or set `paging %q none`", p.parameter.Name, op.source.Name())
 	}
-	oneRecord := strings.HasSuffix(strings.TrimRight(op.source.Path, "')/"), "}")
+	keyed := strings.HasSuffix(strings.TrimRight(op.source.Path, "')/"), "}")
 	if p.list = p.Items; p.list == "" && op.response != nil {
-		p.list = listPath(op.response, p.declared, !oneRecord)
+		p.list = listPath(op.response, p.declared, !keyed)
 	}
+	p.oneRecord = keyed && op.response != nil && p.list == "" && !p.declared
 	return nil
 }
 
@@ -118,6 +124,10 @@ func (p *pager) findParameters(parameters []*spec.Parameter) error {
 	}
 	if p.size = find(p.Size, sizeNames...); p.size == nil && p.Size != "" {
 		return fmt.Errorf("the operation has no parameter %q", p.Size)
+	}
+	if p.size != nil {
+		rules := &p.size.Schema.Flat().Rules
+		p.defaultSize, p.bounded = number(spec.Text(rules.Default)), rules.Max != nil
 	}
 	// Page numbers start at 0 as often as at 1, so that style is never guessed.
 	for _, style := range []string{byToken, byOffset} {

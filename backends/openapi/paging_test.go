@@ -127,7 +127,7 @@ func TestAnotherReplicaResumesAfterTheLastItem(t *testing.T) {
 
 func TestSupplierDataEndsInItsNextOffset(t *testing.T) {
 	f := setup{spec: listSpec("$skip"), config: "operations list", serve: func(w http.ResponseWriter, r *http.Request) {
-		reply(w, "%s", map[string]string{"": `[{"n":0},{"n":1,"nextToken":500}]`, "500": "[]"}[r.FormValue("$skip")])
+		reply(w, "%s", map[string]string{"": `[{"n":0},{"n":1,"nextToken":500}]`, "500": `[{"n":2}]`}[r.FormValue("$skip")])
 	}}.start(t)
 	f.Pages("list", `{"fields":["n"]}`)
 	f.sent(t, "GET /list", "GET /list?$skip=500")
@@ -149,7 +149,12 @@ func TestFields(t *testing.T) {
 }
 
 func TestOnlyListsHavePagination(t *testing.T) {
-	f := setup{config: shopReads, serve: always(`{"id":1,"items":[],"parts":[{"id":2}]}`)}.start(t)
+	f := setup{config: shopReads, serve: func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/orders/1" {
+			w.Header().Set("Link", `</orders/2>; rel="next"`)
+		}
+		reply(w, `{"id":1,"items":[],"parts":[{"id":2}]}`)
+	}}.start(t)
 	equal(t, f.OK("getOrder", `{"id":"1"}`).Get("pagination").Raw, "")
 	equal(t, f.OK("listOrders", `{}`).Get("pagination").Raw, `{"has_more":false,"next_cursor":null}`)
 }

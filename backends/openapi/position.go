@@ -17,16 +17,22 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
-// A position says which page to ask the backend for: "=" and the value of the
-// paging parameter, or "?" and the query of a next link. The first page's is empty.
+// A position says which page to ask the backend for. It is empty for the first,
+// and otherwise one of these marks and a value.
 type position string
 
-func (p position) link() (query string, ok bool) { return strings.CutPrefix(string(p), "?") }
+const (
+	countedMark = "=" // an offset or page number that we worked out
+	tokenMark   = "#" // what the backend gave for the paging parameter
+	linkMark    = "?" // the query of a next link
+)
+
+func (p position) link() (query string, ok bool) { return strings.CutPrefix(string(p), linkMark) }
 
 // value returns what the paging parameter takes at a position, or "".
 func (p *pager) value(op *operation, in *input, at position) string {
-	if value, ok := strings.CutPrefix(string(at), "="); ok {
-		return value
+	if at != "" {
+		return string(at[1:])
 	}
 	if given := op.valueOf(in, p.parameter); given.Exists() {
 		return given.String()
@@ -129,7 +135,7 @@ func (s *signs) readHeader(header http.Header) {
 		return
 	}
 	for _, links := range header["Link"] {
-		if match := nextLink.FindStringSubmatch(links); match != nil {
+		if match := nextLink.FindStringSubmatch(links); match != nil && !s.oneRecord {
 			s.link = cmp.Or(s.link, match[1])
 		}
 	}
@@ -159,8 +165,8 @@ func (op *operation) next(s *signs, in *input, at position, path string, answer 
 	case s.Style == unpaged || s.last || s.token != "" && s.token == current && items == 0:
 		return "", nil
 	case s.token != "":
-		return position("=" + s.token), nil
-	case s.Style == byOffset || s.Style == byPage:
+		return position(tokenMark + s.token), nil
+	case (s.Style == byOffset || s.Style == byPage) && !strings.HasPrefix(string(at), tokenMark):
 		return op.count(s, in, current, items), nil
 	case s.link != "":
 		return op.follow(s.link, path)
@@ -172,7 +178,7 @@ func (op *operation) next(s *signs, in *input, at position, path string, answer 
 func (op *operation) count(s *signs, in *input, current string, items int) position {
 	start := number(cmp.Or(current, strconv.Itoa(s.first())))
 	if start < 0 || items == 0 {
-		return "" // after a token, only another token goes on
+		return ""
 	}
 	next := start + 1
 	if s.Style == byOffset {
@@ -187,26 +193,21 @@ func (op *operation) count(s *signs, in *input, current string, items int) posit
 	case int64(items) < op.fullPage(in):
 		return ""
 	}
-	return position("=" + strconv.FormatInt(next, 10))
+	return position(countedMark + strconv.FormatInt(next, 10))
 }
 
 // fullPage returns how many items a page that is not the last surely has. A
 // backend may silently cap the size asked for, unless it declares a maximum.
 func (op *operation) fullPage(in *input) int64 {
-	size := op.pager.size
-	if size == nil {
-		return 0
-	}
-	rules := &size.Schema.Flat().Rules
-	standard := number(spec.Text(rules.Default))
-	asked := op.valueOf(in, size)
-	switch {
+	p := &op.pager
+	switch asked := op.valueOf(in, p.size); {
 	case !asked.Exists():
-		return standard
-	case rules.Max == nil:
-		return min(number(asked.Raw), standard)
+		return p.defaultSize
+	case p.bounded:
+		return number(asked.Raw)
+	default:
+		return min(number(asked.Raw), p.defaultSize)
 	}
-	return number(asked.Raw)
 }
 
 // follow returns the position that a next link stands for. Only its query is
@@ -222,7 +223,7 @@ func (op *operation) follow(link, path string) (position, error) {
 		name, err := url.QueryUnescape(name)
 		return err != nil || op.service.isPinned(name)
 	})
-	return position("?" + strings.ReplaceAll(strings.Join(pairs, "&"), " ", "%20")), nil
+	return position(linkMark + strings.ReplaceAll(strings.Join(pairs, "&"), " ", "%20")), nil
 }
 
 // sameResource compares a link's path, which may be relative, with the escaped

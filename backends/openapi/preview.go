@@ -114,8 +114,11 @@ func (p *pairing) read(ctx context.Context, in *input) (*jsoncut.Answer, string,
 	for _, a := range p.op.arguments {
 		source, given := p.sources[a]
 		if path, ok := parsePointer(source); ok {
-			value := gjson.Parse(string(in.call.Args))
-			for _, name := range path {
+			value := in.body
+			if path[0] != bodyArgument {
+				value = in.call.Args.Get(path[0])
+			}
+			for _, name := range path[1:] {
 				value = value.Get(gjson.Escape(name))
 			}
 			if !value.Exists() {

@@ -57,7 +57,7 @@ func (op *operation) page(in *input, at position, path string, resp *destination
 		page.Listed = op.pager.declared || op.pager.list != "" || page.Text[0] == '['
 	}
 	page.Trim(op.fields, in.fields)
-	if etag := resp.Header.Get("ETag"); op.service.usesETags && etag != "" {
+	if etag := resp.Header.Get("Etag"); op.service.usesETags && etag != "" {
 		page.Warnings = append(page.Warnings, "To change this, give If-Match: "+clip(etag, maxNestedText))
 	}
 	return page, nil

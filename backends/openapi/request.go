@@ -37,7 +37,7 @@ func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 	gjson.Parse(string(call.Args)).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case bodyArgument:
-			in.body = value
+			in.body = op.body.unwrap(value)
 		case fieldsArgument:
 			for _, field := range value.Array() {
 				in.fields = append(in.fields, field.Str)

@@ -2,9 +2,10 @@ package openapi
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
@@ -52,12 +53,14 @@ func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 	}
 	out = append(out, '}')
 	room := c.in.call.Room(nil, nil) - previewFrame
-	if body := c.in.body.Raw; len(body) > room*2/3 {
-		out = fmt.Appendf(out, `,"body_not_shown":{"size":%d,"sha256":"%x"}`, len(body), sha256.Sum256(jsonx.Bytes(body)))
-	} else if body != "" {
-		out = append(jsonx.AppendKey(out, bodyArgument), body...)
+	if body := c.in.body; len(body.Raw) > room/2 {
+		out = abbreviate(jsonx.AppendKey(out, bodyArgument), body)
+	} else if body.Exists() {
+		out = append(jsonx.AppendKey(out, bodyArgument), body.Raw...)
 	}
-	out = append(out, '}')
+	if out = append(out, '}'); len(out) > room {
+		return mcp.Preview{}, mcp.Errorf(mcp.TooLarge, "Nothing was changed. The request is too large to preview; send it in smaller parts.")
+	}
 	if c.op.preview == nil {
 		return mcp.Preview{Data: append(out, '}')}, nil
 	}
@@ -75,6 +78,25 @@ func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 		out = append(out, `,"current_is_cut":true`...)
 	}
 	return mcp.Preview{Data: append(out, '}'), Version: version}, nil
+}
+
+// abbreviate appends value with its long strings cut, so that an upload does
+// not push the other fields out of a preview.
+func abbreviate(dst []byte, value gjson.Result) []byte {
+	if len(value.Str) > maxText {
+		return jsonx.AppendString(dst, fmt.Sprintf("%s (%d bytes in all)", clip(value.Str, maxNestedText), len(value.Str)))
+	}
+	if value.Type != gjson.JSON {
+		return append(dst, value.Raw...)
+	}
+	dst = append(dst, value.Raw[0])
+	for key, member := range value.ForEach {
+		if dst = jsonx.AppendComma(dst); value.IsObject() {
+			dst = append(append(dst, key.Raw...), ':')
+		}
+		dst = abbreviate(dst, member)
+	}
+	return append(dst, value.Raw[len(value.Raw)-1])
 }
 
 // previewFrame is room for the message and the token around a preview.

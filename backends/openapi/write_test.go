@@ -44,6 +44,27 @@ func TestPreviewReadsByABodyField(t *testing.T) {
 	f.sent(t, "GET /orders/9007199254740993")
 }
 
+func TestALargeBodyIsPreviewedOrRefused(t *testing.T) {
+	f := setup{config: shop + "write createOrders"}.start(t)
+	preview := f.Fail("createOrders", `{"body":[{"changedBy":"`+strings.Repeat("x", 50000)+`","price":9}]}`, mcp.ConfirmationRequired).Get("details.preview")
+	if shown := preview.Get("request.body.0"); shown.Get("price").Int() != 9 || !strings.HasSuffix(shown.Get("changedBy").Str, "(50000 bytes in all)") {
+		t.Errorf("the preview shows %s", preview.Raw)
+	}
+	f.Fail("createOrders", `{"body":[`+strings.Repeat(`{"price":9},`, 5000)+`{}]}`, mcp.TooLarge, "smaller parts")
+	f.sent(t)
+}
+
+func TestABodyOfSeveralForms(t *testing.T) {
+	f := setup{config: "write add\nconfirm off", spec: `{openapi: 3.1.0, paths: {/a: {post: {operationId: add, requestBody: {content: {application/json: {schema: {
+		oneOf: [{type: object, required: [name], properties: {name: {type: string}, size: {type: integer}}}, {type: array}]}}}}}}}}`}.start(t)
+	equal(t, f.schema(t, "add").Get("properties.body").Raw, `{"description":"One of: object with name (optional: size); array.",`+
+		`"properties":{"name":{"type":"string"},"size":{"type":"integer"}},"required":["name"]}`)
+	f.Fail("add", `{"body":"{\"nme\":1}"}`, mcp.InvalidArguments)
+	f.OK("add", `{"body":"{\"name\": \"a\"}"}`)
+	f.OK("add", `{"body":[1]}`)
+	f.sent(t, `POST /a {"name":"a"}`, "POST /a [1]")
+}
+
 func TestAWriteThatWasMadeIsNeverAnError(t *testing.T) {
 	for _, answer := range []string{`{"id":`, `{"note":"` + strings.Repeat("x", 40000) + `"}`} {
 		result := setup{config: shopAll, serve: always(answer)}.start(t).OK("updateOrder", `{"id":"1","body":{}}`)

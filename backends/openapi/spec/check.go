@@ -155,13 +155,13 @@ func (v *visit) own(s *Schema) error {
 		kind = Array
 	}
 	if v.Type != gjson.JSON {
-		return v.scalar(s.Rules)
+		return v.scalar(&s.Rules)
 	}
 	if !s.Rules.Type.Permits(kind) {
 		return fmt.Errorf("%s must be of type %s", v.at.shown, strings.Join(s.Rules.Type.Slice(), " or "))
 	}
 	if len(s.Rules.Enum) > 0 {
-		if err := v.scalar(openapi3.Schema{Enum: s.Rules.Enum}); err != nil {
+		if err := v.scalar(&openapi3.Schema{Enum: s.Rules.Enum}); err != nil {
 			return err
 		}
 	}
@@ -171,14 +171,15 @@ func (v *visit) own(s *Schema) error {
 	return v.object(s)
 }
 
-func (v *visit) scalar(rules openapi3.Schema) error {
+func (v *visit) scalar(rules *openapi3.Schema) error {
 	if v.Type == gjson.Null {
 		if rules.Type != nil || len(rules.Enum) > 0 && !slices.Contains(rules.Enum, nil) {
 			return fmt.Errorf("%s must not be null", v.at.shown)
 		}
 		return nil
 	}
-	if v.Type == gjson.Number {
+	if v.Type == gjson.Number && (rules.MultipleOf != nil || rules.Format == "int64") {
+		rules = new(*rules)
 		// In floating point 0.07 is no multiple of 0.01, and the largest int64 overflows.
 		if step := rules.MultipleOf; step != nil && !isMultiple(v.Raw, *step) {
 			return fmt.Errorf("%s must be a multiple of %v", v.at.shown, *step)

@@ -161,7 +161,26 @@ func union(variants []*Schema) *Schema {
 	if len(variants) == 1 {
 		return first
 	}
-	u := &Schema{Required: slices.Clone(first.Required), Items: first.Items}
+	// Only what can be an object has a say in its members, and likewise for items.
+	can := func(kind string) []*Schema {
+		return slices.DeleteFunc(slices.Clone(variants), func(v *Schema) bool { return v.Type() != kind && v.Type() != "" })
+	}
+	u := &Schema{}
+	for i, v := range can(Object) {
+		if i == 0 {
+			u.Required = slices.Clone(v.Required)
+		}
+		u.Required = slices.DeleteFunc(u.Required, func(name string) bool { return !slices.Contains(v.Required, name) })
+		if u.merge(v.Properties, either); v.Open() && v.Rules.Type != nil {
+			u.Additional = &Schema{}
+		}
+	}
+	for i, v := range can(Array) {
+		if i == 0 {
+			u.Items = v.Items
+		}
+		u.Items = either(u.Items, v.Items)
+	}
 	u.Rules.Description, u.Rules.ReadOnly = first.Rules.Description, true
 	var types openapi3.Types
 	typed, listed := true, true
@@ -169,7 +188,7 @@ func union(variants []*Schema) *Schema {
 		if t := v.Type(); !slices.Contains(types, t) {
 			types, typed = append(types, t), typed && t != ""
 		}
-		if v.Type() == "" && len(v.AnyOf) > 0 {
+		if len(v.AnyOf) > 0 {
 			u.AnyOf = append(u.AnyOf, v.AnyOf...)
 		} else {
 			u.AnyOf = append(u.AnyOf, v)
@@ -179,12 +198,6 @@ func union(variants []*Schema) *Schema {
 		}
 		u.Rules.ReadOnly = u.Rules.ReadOnly && v.Rules.ReadOnly
 		u.Rules.Enum, listed = append(u.Rules.Enum, v.Rules.Enum...), listed && len(v.Rules.Enum) > 0
-		u.Required = slices.DeleteFunc(u.Required, func(name string) bool { return !slices.Contains(v.Required, name) })
-		u.Items = either(u.Items, v.Items)
-		u.merge(v.Properties, either)
-		if v.Type() == Object && v.Open() {
-			u.Additional = &Schema{}
-		}
 	}
 	if typed {
 		u.Rules.Type = &types
