@@ -103,36 +103,59 @@ func describeBatch() mcp.Description {
 // bodyArgument describes what a create or an update may set. The schema is
 // open, so that write_encode.go can tell a read-only property from an unknown one.
 func (sc *scope) bodyArgument(access policy.Access, via *edm.Navigation) mcp.Property {
-	schema := sc.bodySchema(access, maxSchemaDepth)
-	var required, links []string
-	if access == policy.Create {
-		for _, p := range sc.required() {
-			if !mayInherit(via, p.Name) {
-				required = append(required, p.Name)
-			}
-		}
-	}
+	var nested []*edm.Navigation
+	var link string
 	for _, n := range sc.typ.Navigations {
-		if target := sc.follow(n); target != nil && !n.Contained && !n.Collection && len(n.Constraints) == 0 &&
-			!isDraftControl(sc, n.Name) && target.mayWrite(policy.Update) {
-			links = append(links, n.Name)
+		target := sc.follow(n)
+		if target == nil || isDraftControl(sc, n.Name) || leadsToParent(sc.typ, n) {
+			continue
 		}
-		if child := sc.insertable(n); child != nil && access == policy.Create && (n.Collection || !leadsToParent(sc.typ, n)) {
-			schema.Properties = append(schema.Properties, mcp.Property{Name: n.Name, Schema: child.nestedEntitySchema(n)})
+		if !n.Contained && !n.Collection && len(n.Constraints) == 0 && target.mayWrite(policy.Update) {
+			link = `To link an existing entity, give its key as in "` + n.Name + bindSuffix + `"`
+		}
+		if access == policy.Create && sc.insertable(n) != nil {
+			nested = append(nested, n)
 		}
 	}
-	var texts []string
-	if len(required) > 0 {
-		texts = append(texts, "Required: "+strings.Join(required, ", "))
+
+	// Nested entities share a third of the room, each with a fixed cost for its wording.
+	const wording = 200
+	nested = nested[:min(len(nested), fieldsRoom/3/wording)]
+	room := fieldsRoom
+	if len(nested) > 0 {
+		room -= fieldsRoom / 3
 	}
-	if len(links) > 0 {
-		texts = append(texts, `To link an existing entity, give its key as "`+links[0]+bindSuffix+`"`)
+	schema := sc.entitySchema(access, via, room)
+	schema.Description = sentences(schema.Description, link)
+	for _, n := range nested {
+		child := sc.insertable(n).entitySchema(access, n, fieldsRoom/3/len(nested)-wording)
+		if n.Collection {
+			child = &mcp.Schema{Type: mcp.Array, Items: child}
+		}
+		child.Description = sentences("Created along with it", child.Description)
+		schema.Properties = append(schema.Properties, mcp.Property{Name: n.Name, Schema: child})
 	}
-	if !fitSchema(schema, fieldsRoom) {
-		texts = append(texts, "There are more properties than are listed here")
-	}
-	schema.Description = shorten(sentences(texts...), maxAbout)
 	return mcp.Property{Name: "body", Required: true, Schema: schema}
+}
+
+// entitySchema describes an entity's own properties in about room bytes, less
+// those that it gets from the parent that via leads from.
+func (sc *scope) entitySchema(access policy.Access, via *edm.Navigation, room int) *mcp.Schema {
+	schema := sc.bodySchema(access, maxSchemaDepth)
+	inherited := func(name string) bool { return mayInherit(via, name) }
+	schema.Properties = slices.DeleteFunc(schema.Properties, func(p mcp.Property) bool {
+		_, declared := inheritedFrom(via, p.Name)
+		return declared || via != nil && namesParent(sc.typ, sc.typ.Property(p.Name))
+	})
+	var required, more string
+	if list := slices.DeleteFunc(names(sc.required()), inherited); access == policy.Create && len(list) > 0 {
+		required = shorten("Required: "+strings.Join(list, ", "), maxAbout)
+	}
+	if !fitSchema(schema, room) {
+		more = "It has more properties than are listed here"
+	}
+	schema.Description = sentences(required, more)
+	return schema
 }
 
 func (sc *scope) bodySchema(access policy.Access, depth int) *mcp.Schema {
@@ -156,16 +179,6 @@ func (sc *scope) bodySchema(access policy.Access, depth int) *mcp.Schema {
 		schema.Properties = append(schema.Properties, mcp.Property{Name: p.Name, Schema: value})
 	}
 	return schema
-}
-
-// nestedEntitySchema describes the entities of a deep insert by their names alone.
-func (sc *scope) nestedEntitySchema(n *edm.Navigation) *mcp.Schema {
-	const room = 900
-	text := "Created along with it, with " + shorten(strings.Join(sc.writableNames(policy.Create), ", "), room)
-	if !n.Collection {
-		return &mcp.Schema{Type: mcp.Object, Description: text}
-	}
-	return &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.Object}, Description: text}
 }
 
 // fitSchema drops descriptions, and then properties, until an open object's

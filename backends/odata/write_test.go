@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/demo"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
@@ -94,6 +96,20 @@ func TestRefusedWritesSendNothing(t *testing.T) {
 		t.Errorf("a batch ran a write that is not enabled: %s", answer)
 	}
 	s.wrote(t)
+}
+
+func TestCreateDescribesItsBody(t *testing.T) {
+	_, lines := plant(t)
+	offer, err := provision(t, lines+everyWrite).Load(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	operations := offer.APIs[0].Targets[0].Operations
+	create := operations[slices.IndexFunc(operations, func(op *mcp.Operation) bool { return op.Name == "create" })]
+	schema, _ := create.Describe(nil).Input.MarshalJSON()
+	sameJSON(t, gjson.GetBytes(schema, "properties.body.[description,properties.@keys,properties.Parts.items.properties.@keys]"),
+		`["Required: Name. To link an existing entity, give its key as in \"Manual@odata.bind\".",`+
+			`["ID","Name","Site","Cost","Bought","Place","Parts","Manual"],["No","Weight"]]`)
 }
 
 func TestPreviews(t *testing.T) {

@@ -37,7 +37,7 @@ func TestRowFilterBindsClaimsAsTypedLiterals(t *testing.T) {
 		"not startswith(Name,{claim.none})": "false",
 
 		"Ogr eq {claim.none}":               "!Org",
-		"startswith(Namee,{claim.none})":     "!Name",
+		"startswith(Namee,{claim.none})":    "!Name",
 		"Org eq 'A{claim.org}'":             "!as a whole value",
 		"Org eq {env.ORG}":                  "!not a placeholder",
 		"Org eq tolower({claim.org})":       "!must be compared with a property",
