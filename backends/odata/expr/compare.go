@@ -50,6 +50,9 @@ func (c *checker) membership(n membership) (node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, isProperty := item.node.(path); item.Kind == edm.Boolean && !isProperty { // nested, it would double at each level
+		return nil, unsupported("a condition before `in`", "")
+	}
 	terms := make([]node, len(n.list))
 	for i, constant := range n.list {
 		if terms[i], err = c.compareConstant(opEq, item, constant); err != nil {

@@ -83,6 +83,7 @@ func TestFilterIsWrittenForTheVersion(t *testing.T) {
 		{"Customer eq 'x'", "!not a single value", ""},
 		{"Color eq 'Green'", `!"Color" is not`, "!Red"},
 		{"isof(NS.Order)", "!the function isof is not supported", ""},
+		{strings.Repeat("(", 45) + "Open" + strings.Repeat(" in (true,true))", 45), "!a condition before `in`", ""},
 		{"contains(Name)", "!takes 2 arguments", ""},
 		{"Name eq {claim.sub}", "!only for the row filters", ""},
 		{"Name eq '{claim.sub}'", "Name eq '{claim.sub}'", ""},
@@ -130,7 +131,6 @@ func TestLimits(t *testing.T) {
 		nest("trim(", "Name", ")", MaxDepth+1),
 		nest("", "Count", " add 1", 2*MaxDepth),
 		nest("Items/Order/", "Name", "", MaxDepth),
-		nest("(", "Open", " in (true,false))", 45),
 		"concat(Name,'" + strings.Repeat("x", 8000) + "') in (" + nest("1,", "1", "", 3000) + ")",
 	} {
 		if _, err := v4.Filter(text); !refusedAs(err, TooLarge) {
