@@ -85,6 +85,21 @@ func TestJobsThatGiveNoRecords(t *testing.T) {
 	g.Fail(checkTool, `{"jobId":"../views"}`, mcp.InvalidArguments)
 }
 
+func TestMistakesInJobOptions(t *testing.T) {
+	url, _ := record(t, "{}")
+	jobs := "reports *\nresult_" + url
+	for config, want := range map[string]string{
+		"reports *":                       "need both",
+		jobs + "describe report Spend.":   "needs a spec",
+		jobs + "max_unzipped 99999999999": "max_unzipped must be",
+		jobs + "realms acme":              "Valid: api_key, realm",
+	} {
+		if _, err := try(t, url+config, mcp.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", config, err, want)
+		}
+	}
+}
+
 func TestHiddenFieldsOfReports(t *testing.T) {
 	grant := []policy.Grant{{Backend: "api", Targets: reportsTarget}}
 	_, g := startJobs(t, "confirm off", mcp.Options{Roles: []policy.Role{{

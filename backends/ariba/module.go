@@ -61,10 +61,20 @@ func (b *Backend) Check() error {
 		return fmt.Errorf("backend %s: reporting jobs need both `reports VIEW…` and `result_url URL`", b.Name)
 	case b.MaxUnzipped < 0 || b.MaxUnzipped > maxUnzippedLimit:
 		return fmt.Errorf("backend %s: max_unzipped must be between 1 and %d bytes", b.Name, maxUnzippedLimit)
-	case len(b.Reports) > 0 && b.Spec+b.Tools == "" && len(b.Operations)+len(b.Writes)+len(b.Fields)+len(b.Paging)+len(b.Body) == 0:
+	case len(b.Reports) > 0 && !b.needsSpec():
 		return b.Options.Check()
 	}
 	return b.Backend.Check()
+}
+
+// needsSpec reports whether any option concerns operations other than the jobs.
+func (b *Backend) needsSpec() bool {
+	for name := range b.Describe {
+		if name != reportsTarget {
+			return true
+		}
+	}
+	return b.Spec+b.Tools != "" || len(b.Operations)+len(b.Writes)+len(b.Fields)+len(b.Paging)+len(b.Previews)+len(b.Body) > 0
 }
 
 // maxUnzippedLimit keeps offsets within what a cursor holds.

@@ -114,7 +114,7 @@ func (f *Schema) narrow(part *Schema) {
 	r.MinProps = max(r.MinProps, p.MinProps)
 	r.MinItems, r.MaxItems = max(r.MinItems, p.MinItems), lower(r.MaxItems, p.MaxItems)
 
-	f.Required = append(f.Required, part.Required...)
+	f.Required = appendNew(f.Required, part.Required...)
 	f.Additional = cmp.Or(f.Additional, part.Additional)
 	f.patterns = slices.Concat(f.patterns, part.patterns)
 	f.Items = both(f.Items, part.Items)
@@ -122,6 +122,16 @@ func (f *Schema) narrow(part *Schema) {
 	if len(f.AnyOf) == 0 {
 		f.AnyOf = part.AnyOf
 	}
+}
+
+// appendNew keeps lists from doubling where a schema is reached by two ways.
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
 
 func lower(a, b *uint64) *uint64 {
@@ -188,10 +198,8 @@ func union(variants []*Schema) *Schema {
 		if t := v.Type(); !slices.Contains(types, t) {
 			types, typed = append(types, t), typed && t != ""
 		}
-		if len(v.AnyOf) > 0 {
-			u.AnyOf = append(u.AnyOf, v.AnyOf...)
-		} else {
-			u.AnyOf = append(u.AnyOf, v)
+		if u.AnyOf = appendNew(u.AnyOf, v.AnyOf...); len(v.AnyOf) == 0 {
+			u.AnyOf = appendNew(u.AnyOf, v)
 		}
 		if v.Rules.Description != u.Rules.Description {
 			u.Rules.Description = ""
