@@ -17,6 +17,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/credentials"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/btp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/shared"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/binding"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
@@ -115,18 +116,36 @@ func (c *Config) locate() error {
 	if bound || err != nil {
 		return err
 	}
-	prefix := notInVariable.ReplaceAllString(strings.ToUpper(c.Name), "_")
-	variable := func(suffix string) string { return "{env." + prefix + suffix + "}" }
-	if os.Getenv(prefix+"_BASE_URL") == "" {
+	return c.fromEnvironment(notInVariable.ReplaceAllString(strings.ToUpper(c.Name), "_"))
+}
+
+func (c *Config) fromEnvironment(prefix string) error {
+	defaults, err := binding.DefaultEnv()
+	if err != nil {
+		return err
+	}
+	var missing []string
+	variable := func(suffix string) string {
+		name := prefix + suffix
+		if os.Getenv(name) != "" {
+			return "{env." + name + "}"
+		}
+		if defaults[name] == "" {
+			missing = append(missing, name)
+		}
+		return defaults[name]
+	}
+	if c.URL = variable("_BASE_URL"); c.URL == "" {
 		return fmt.Errorf("it has no url: declare it with one, bind the BTP Destination service, or set %s_BASE_URL, _TOKEN_URL, _CLIENT_ID and _CLIENT_SECRET", prefix)
 	}
-	c.URL = variable("_BASE_URL")
-	if c.CredentialsRaw != nil || os.Getenv(prefix+"_TOKEN_URL")+os.Getenv(prefix+"_CLIENT_ID")+os.Getenv(prefix+"_CLIENT_SECRET") == "" {
+	client := credentials.Endpoint{TokenURL: variable("_TOKEN_URL"), ClientID: variable("_CLIENT_ID"), ClientSecret: variable("_CLIENT_SECRET")}
+	switch {
+	case c.CredentialsRaw != nil || client.TokenURL+client.ClientID+client.ClientSecret == "":
 		return nil
+	case missing != nil:
+		return fmt.Errorf("also set %s", strings.Join(missing, " and "))
 	}
-	c.CredentialsRaw, err = sjson.SetBytes([]byte(text(credentials.Endpoint{
-		TokenURL: variable("_TOKEN_URL"), ClientID: variable("_CLIENT_ID"), ClientSecret: variable("_CLIENT_SECRET"),
-	})), "type", "oauth2")
+	c.CredentialsRaw, err = sjson.SetBytes([]byte(text(client)), "type", "oauth2")
 	return err
 }
 

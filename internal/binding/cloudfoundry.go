@@ -46,7 +46,9 @@ func cloudFoundry() ([]*Binding, error) {
 	return parseServices("VCAP_SERVICES", []byte(os.Getenv("VCAP_SERVICES")))
 }
 
-func defaultEnv() ([]*Binding, error) {
+// DefaultEnv returns the variables in default-env.json, if there is such a file.
+// A value that is not a string is given as its JSON.
+func DefaultEnv() (map[string]string, error) {
 	text, err := textfile.Read(defaultEnvFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -57,11 +59,23 @@ func defaultEnv() ([]*Binding, error) {
 	if json.Unmarshal(text, &env) != nil {
 		return nil, fmt.Errorf("%s is not a JSON object", defaultEnvFile)
 	}
-	services := []byte(env["VCAP_SERVICES"])
-	if quoted := ""; json.Unmarshal(services, &quoted) == nil {
-		services = []byte(quoted)
+	variables := map[string]string{}
+	for name, raw := range env {
+		var value string
+		if json.Unmarshal(raw, &value) != nil {
+			value = string(raw)
+		}
+		variables[name] = value
 	}
-	return parseServices("VCAP_SERVICES in "+defaultEnvFile, services)
+	return variables, nil
+}
+
+func defaultEnv() ([]*Binding, error) {
+	env, err := DefaultEnv()
+	if err != nil {
+		return nil, err
+	}
+	return parseServices("VCAP_SERVICES in "+defaultEnvFile, []byte(env["VCAP_SERVICES"]))
 }
 
 func parseServices(source string, text []byte) ([]*Binding, error) {
