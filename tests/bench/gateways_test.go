@@ -23,6 +23,8 @@ import (
 type server struct {
 	name, url string
 	pid       int
+	// admin is the origin of the admin API, if the process is ours.
+	admin string
 	// headers go with each MCP request.
 	headers []string
 }
@@ -35,7 +37,7 @@ func (s *server) post(body string, headers ...string) *http.Request {
 
 // rpc returns a runner for a method whose answer has want count times.
 func (s *server) rpc(method, params, want string, count int) *runner {
-	return &runner{name: s.name, pid: s.pid, want: want, count: count, request: func(n int) *http.Request {
+	return &runner{server: s, want: want, count: count, request: func(n int) *http.Request {
 		return s.post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, n+1, method, params))
 	}}
 }
@@ -47,7 +49,7 @@ func (s *server) call(tool, args string, rows int) *runner {
 
 // get returns a runner for a plain request.
 func (s *server) get(path, want string, count int) *runner {
-	return &runner{name: s.name, pid: s.pid, want: want, count: count, request: func(int) *http.Request {
+	return &runner{server: s, want: want, count: count, request: func(int) *http.Request {
 		return newRequest(http.MethodGet, s.url+path, "", "Accept", "application/json")
 	}}
 }
@@ -58,7 +60,7 @@ func startOurs(b *testing.B, config harness.Config) (*server, *harness.Gateway) 
 	config.MCP = issuer.AuthBlock() + "\n" + config.MCP
 	config.Global += "\nlog {\noutput file gateway.log\n}"
 	g := harness.Start(b, config)
-	return &server{name: "caddy-sap-mcp", url: g.URL, pid: g.PID(), headers: []string{"Authorization", "Bearer " + issuer.Token(nil)}}, g
+	return &server{name: "caddy-sap-mcp", url: g.URL, admin: g.Admin, pid: g.PID(), headers: []string{"Authorization", "Bearer " + issuer.Token(nil)}}, g
 }
 
 // startProxy runs Caddy, built without the gateway, as a plain proxy hop.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
 const (
@@ -31,8 +34,7 @@ var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: caller
 
 // A runner is one process doing one kind of work.
 type runner struct {
-	name string
-	pid  int
+	*server
 	// request makes the n-th request.
 	request func(n int) *http.Request
 	// want must be in every answer, count times or a multiple of that: a tool's
@@ -142,6 +144,7 @@ func compare(b *testing.B, work string, runners ...*runner) {
 		}
 	}
 	for _, r := range runners {
+		r.profile(b, work)
 		ratios := make([]float64, turns)
 		for i := range ratios {
 			ratios[i] = float64(r.cpu[i]) / float64(runners[0].cpu[i])
@@ -150,6 +153,26 @@ func compare(b *testing.B, work string, runners ...*runner) {
 			float64(len(r.latencies))/r.elapsed.Seconds(), percentile(r.latencies, 50).Seconds()*1000, percentile(r.latencies, 99).Seconds()*1000,
 			r.peak, r.characters)
 	}
+}
+
+// profile saves a CPU profile of our process at work, if $PROFILES names a folder.
+func (r *runner) profile(b *testing.B, work string) {
+	folder := os.Getenv("PROFILES")
+	if folder == "" || r.admin == "" {
+		return
+	}
+	const seconds = 5
+	var fetch errgroup.Group
+	var profile harness.Response
+	fetch.Go(func() (err error) {
+		profile, err = harness.NewClient(b, "", client).Send(http.MethodGet, fmt.Sprintf("%s/debug/pprof/profile?seconds=%d", r.admin, seconds), "")
+		return err
+	})
+	r.load(b, seconds*time.Second)
+	if err := fetch.Wait(); err != nil {
+		b.Fatal(err)
+	}
+	harness.WriteFile(b, folder, regexp.MustCompile(`\W+`).ReplaceAllString(work+" "+r.name, "-")+".pprof", profile.Body)
 }
 
 func printHeading() {

@@ -43,9 +43,9 @@ func BenchmarkTargets(b *testing.B) {
 	b.Run("OData", func(b *testing.B) {
 		counts, sets := []int{5, 25, 1200}, []string{}
 		for _, n := range counts {
-			sets = append(sets, fmt.Sprintf(`{"entitySet":"Orders%d","keys":[],"operations":{"list":true}}`, n))
+			sets = append(sets, fmt.Sprintf(`{"entitySet":"Orders%d","description":"orders","category":"sales","keys":[],"operations":{"list":true}}`, n))
 		}
-		other := startODataProxy(b, u, harness.WriteFile(b, b.TempDir(), "api-config.json", `{"server":{"name":"bench"},"apis":[`+
+		other := startODataProxy(b, u, harness.WriteFile(b, b.TempDir(), "api-config.json", `{"server":{"name":"bench","version":"1.0.0","description":"bench"},"apis":[`+
 			`{"name":"sales","destination":"CPI_DESTINATION","pathPrefix":"/sales","entitySets":[`+strings.Join(sets, ",")+`]}]}`))
 		for _, n := range counts {
 			set, answer := fmt.Sprintf("Orders%d", n), salesOrders(n)
