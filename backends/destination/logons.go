@@ -50,6 +50,7 @@ type logonKey struct {
 	purpose purpose
 	// person is zero for a technical logon.
 	person
+	token string
 }
 
 // A credential is a logon that is ready for use.
@@ -81,7 +82,7 @@ func (d *Destination) credential(ctx context.Context, r *route, credentials logo
 		return anonymous, nil
 	}
 	key := logonKey{route: r.key, purpose: why}
-	if credentials.Traits().PerUser {
+	if traits := credentials.Traits(); traits.PerUser {
 		name, err := "", requirePerson(caller)
 		if d.users != nil {
 			name, err = d.users.name(caller)
@@ -89,7 +90,9 @@ func (d *Destination) credential(ctx context.Context, r *route, credentials logo
 		if err != nil {
 			return nil, err
 		}
-		key.person = personOf(caller, name)
+		if key.person = personOf(caller, name); traits.PerToken {
+			key.token = caller.Token
+		}
 	} else {
 		caller = nil
 	}
@@ -166,7 +169,7 @@ func validHeader(header http.Header) bool {
 // one, and lets one replica at a time ask for a new one.
 func (d *Destination) sharing(key logonKey) obtainFunc {
 	record := shared.Record{Host: d.host, Kind: "logon.v1", Key: shared.Digest(
-		d.link.account, key.route, string(key.purpose), key.issuer, key.tenant, key.subject, key.client, key.name)}
+		d.link.account, key.route, string(key.purpose), key.issuer, key.tenant, key.subject, key.client, key.name, key.token)}
 	return func(ctx context.Context, credentials logon.Credentials, req *logon.Request) (*logon.Logon, error) {
 		for {
 			release, claimed := record.Claim(ctx, claimFor)

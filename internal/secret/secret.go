@@ -86,7 +86,8 @@ func (v *Value) Get() string {
 		return last.text
 	}
 	text, err := v.load()
-	if err != nil {
+	// An unchanged text keeps its bytes, which makes comparing it free.
+	if err != nil || text == last.text {
 		text = last.text
 	}
 	if v.current.CompareAndSwap(last, &reading{text, time.Now(), err != nil}) && err != nil && !last.failed {

@@ -156,7 +156,7 @@ func certificateLogon(answer gjson.Result, p properties) (*logon.Logon, error) {
 // callerToken sends the caller's own token in the header that it names.
 type callerToken string
 
-func (callerToken) Traits() logon.Traits { return logon.Traits{PerUser: true} }
+func (callerToken) Traits() logon.Traits { return logon.Traits{PerUser: true, PerToken: true} }
 
 func (header callerToken) Logon(_ context.Context, req *logon.Request) (*logon.Logon, error) {
 	return &logon.Logon{
