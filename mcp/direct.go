@@ -4,21 +4,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strconv"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
-var (
-	supportedVersions = sdk.SupportedProtocolVersions()
-	listFields        = `,"ttlMs":` + strconv.Itoa(listTTL) + `,"cacheScope":"private"`
-
-	// Header values are shared, to save an allocation for each.
-	plainType = []string{"application/json"}
-	noCache   = []string{"no-cache, no-transform"}
-)
+var supportedVersions = sdk.SupportedProtocolVersions()
 
 // serveDirect is the direct entrance. It answers an ordinary request as go-sdk
 // would, without go-sdk's decoding and encoding, which cost several times the
@@ -94,101 +86,4 @@ func ordinaryResponses(raw []byte, responses *sdk.InputResponseMap) bool {
 	given, _ := jsonx.Compact(nil, raw)
 	again, err := jsonx.Marshal(responses)
 	return err == nil && string(again) == string(given)
-}
-
-// A response writes the direct entrance's answer.
-type response struct {
-	server *HTTPServer
-	w      http.ResponseWriter
-	origin *origin
-	id     []byte
-	modern bool
-	// streaming is true once a notification has made it an event stream.
-	streaming bool
-}
-
-func (r *response) list() (served bool) {
-	var tools []byte
-	err := func() (err error) {
-		defer recoverTo(&err)
-		tools = r.origin.outlook.listing().encoded
-		return nil
-	}()
-	if err != nil {
-		return false
-	}
-	out := append(append(r.begin(len(tools)), `"tools":`...), tools...)
-	r.end(append(out, listFields...), "complete", http.StatusOK)
-	return true
-}
-
-func (r *response) call(a *answer) {
-	if q := a.question(); q != nil {
-		result := mustMarshal(q.result())
-		r.end(append(r.begin(len(result)), result[1:len(result)-1]...), "input_required", http.StatusOK)
-		return
-	}
-	// The text is the structured result again, about a quarter longer for its escapes.
-	out := append(r.begin(len(a.structured)*5/2), `"content":[{"type":"text","text":`...)
-	if a.summary != "" {
-		out = jsonx.AppendString(out, a.summary)
-	} else {
-		out = jsonx.AppendEmbedded(out, a.structured)
-	}
-	if out = append(out, '}'); a.attached != nil {
-		out = append(append(out, ','), mustMarshal(a.attached)...)
-	}
-	out = append(append(out, `],"structuredContent":`...), a.structured...)
-	if a.failure != nil {
-		out = append(out, `,"isError":true`...)
-	}
-	status := http.StatusOK
-	if !r.streaming {
-		status = r.server.status(r.w.Header(), r.origin.caller, a.challenge())
-	}
-	r.end(out, "complete", status)
-}
-
-// begin starts a result of about size bytes.
-func (r *response) begin(size int) []byte {
-	out := r.origin.buffer(size + len(r.id) + 512).B
-	return append(append(append(out, `{"jsonrpc":"2.0","id":`...), r.id...), `,"result":{`...)
-}
-
-func (r *response) end(out []byte, resultType string, status int) {
-	if r.modern {
-		out = append(append(append(out, `,"resultType":"`...), resultType...), '"')
-		out = append(out, r.server.modernTail...)
-	}
-	out = append(out, "}}"...)
-	if r.streaming {
-		r.event(out)
-		return
-	}
-	header := r.w.Header()
-	header["Content-Type"], header["Cache-Control"] = plainType, noCache
-	header["Content-Length"] = []string{strconv.Itoa(len(out))}
-	r.w.WriteHeader(status)
-	r.write(out)
-}
-
-// notify turns the answer into an event stream. Calls that report no progress
-// stay plain JSON, which every client reads.
-func (r *response) notify(params *sdk.ProgressNotificationParams) {
-	if !r.streaming {
-		r.streaming = true
-		r.w.Header().Set("Content-Type", "text/event-stream")
-		r.w.Header().Set("X-Accel-Buffering", "no")
-		r.w.Header()["Cache-Control"] = noCache
-	}
-	r.event(slices.Concat([]byte(`{"jsonrpc":"2.0","method":"notifications/progress","params":`), mustMarshal(params), []byte("}")))
-	_ = http.NewResponseController(r.w).Flush() // a client that has gone cancels the call
-}
-
-func (r *response) event(data []byte) {
-	r.write(slices.Concat([]byte("event: message\ndata: "), data, []byte("\n\n")))
-}
-
-func (r *response) write(out []byte) {
-	_, _ = r.w.Write(out) // a client that has gone cannot be told
 }

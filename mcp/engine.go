@@ -179,5 +179,5 @@ func (e *Engine) Call(ctx context.Context, caller *Caller, tool string, args Arg
 	if a.unknownTool() {
 		return nil, true, a.failure
 	}
-	return slices.Clone(a.structured), a.failure != nil, nil
+	return a.structured.joined(), a.failure != nil, nil
 }

@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
@@ -269,6 +271,21 @@ func TestTheRequestLimit(t *testing.T) {
 		server.Serve(w, r, &mcp.Caller{})
 		if w.Code != test.status || test.status == 413 && !strings.Contains(w.Body.String(), `"id":null,"error":{"code":-32600,"message":"The request is larger than the limit of 50 MiB`) {
 			t.Errorf("%+v: %d %.200s", test, w.Code, w.Body)
+		}
+	}
+}
+
+func TestALargeAnswerIsWrittenWhole(t *testing.T) {
+	for _, size := range []int{16<<10 - 40, 64 << 10, 300_001} {
+		data := `"` + strings.Repeat(`\"a`, size/3) + `"`
+		g := mcptest.New(t, mcp.Options{MaxResult: 1 << 20, Backends: []mcp.Backend{backendOf("things", set("Thing", "",
+			read("get", func(context.Context, *mcp.Call) (*mcp.Result, error) { return &mcp.Result{Data: []byte(data)}, nil })))}})
+		w := post(g, &mcp.Caller{}, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"Thing_get"}}`)
+		result := gjson.Get(w.Body.String(), "result")
+		wantRaw(t, result, "structuredContent.data", data)
+		wantRaw(t, result, "structuredContent", result.Get("content.0.text").Str)
+		if declared := w.Header().Get("Content-Length"); declared != strconv.Itoa(w.Body.Len()) {
+			t.Errorf("%d bytes were declared as %s", w.Body.Len(), declared)
 		}
 	}
 }

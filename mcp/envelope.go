@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -16,12 +17,22 @@ import (
 // An answer is the outcome of a client's request, ready for either entrance.
 type answer struct {
 	// structured is compact JSON, valid until the origin is released.
-	structured []byte
+	structured document
 	// summary, if set, is the text, in place of structured.
 	summary string
 	// attached follows the text.
 	attached sdk.Content
 	failure  *Error
+}
+
+// A document is JSON text in three parts, so that data of any size is put in
+// its envelope without being copied.
+type document struct{ head, data, tail []byte }
+
+func (d document) joined() []byte { return slices.Concat(d.head, d.data, d.tail) }
+
+func (d document) characters() int {
+	return utf8.RuneCount(d.head) + utf8.RuneCount(d.data) + utf8.RuneCount(d.tail)
 }
 
 func (a *answer) unknownTool() bool { return a.failure != nil && errors.Is(a.failure, errUnknownTool) }
@@ -61,7 +72,7 @@ func (c *Call) Room(next []byte, warnings []string) int {
 func (c *Call) shape(result *Result) (a answer, err error) {
 	if v := result.View; v != nil {
 		page := &sdk.ResourceContents{URI: v.URI, MIMEType: v.MIMEType, Text: v.HTML, Meta: v.Meta}
-		return answer{structured: result.Data, summary: v.Summary, attached: &sdk.EmbeddedResource{Resource: page}}, nil
+		return answer{structured: document{data: result.Data}, summary: v.Summary, attached: &sdk.EmbeddedResource{Resource: page}}, nil
 	}
 	e := envelope{Result: *result}
 	if result.Page != nil && result.Page.Next != nil {
@@ -78,7 +89,7 @@ func (c *Call) shape(result *Result) (a answer, err error) {
 	}
 	if !c.entry.writes() {
 		return a, Errorf(TooLarge, "The result has %d characters, and the limit (max_result) is %d. Ask for fewer fields or rows.",
-			utf8.RuneCount(a.structured), c.limit)
+			a.structured.characters(), c.limit)
 	}
 	// An error would tell the model that the write had failed.
 	e.Data, e.Warnings = nil, append([]string{"The write succeeded, but its answer is too large to show."}, e.Warnings...)
@@ -86,7 +97,9 @@ func (c *Call) shape(result *Result) (a answer, err error) {
 	return a, nil
 }
 
-func (c *Call) fits(text []byte) bool { return len(text) <= c.limit || utf8.RuneCount(text) <= c.limit }
+func (c *Call) fits(d document) bool {
+	return len(d.head)+len(d.data)+len(d.tail) <= c.limit || d.characters() <= c.limit
+}
 
 // An envelope is a result with its cursor sealed.
 type envelope struct {
@@ -96,10 +109,10 @@ type envelope struct {
 	unbounded bool
 }
 
-func (c *Call) encode(e *envelope) []byte {
-	buffer := c.Buffer(len(e.Data) + len(e.cursor) + 512)
-	out := append(buffer.B, `{"data":`...)
-	if out = append(out, e.Data...); len(e.Data) == 0 {
+func (c *Call) encode(e *envelope) document {
+	buffer := c.Buffer(0)
+	out := buffer.B
+	if len(e.Data) == 0 {
 		out = append(out, "null"...)
 	}
 	if e.Page != nil {
@@ -120,7 +133,7 @@ func (c *Call) encode(e *envelope) []byte {
 	}
 	out = append(append(append(out, `,"correlation_id":"`...), c.ID...), `"},"warnings":[`...)
 	buffer.B = append(c.appendWarnings(out, e.Warnings), "]}"...)
-	return buffer.B
+	return document{head: jsonx.Bytes(`{"data":`), data: e.Data, tail: buffer.B}
 }
 
 // appendWarnings appends the members of the warnings array. A backend can send
@@ -157,5 +170,5 @@ func (o *origin) failure(e *Error) answer {
 		b.Message, b.Details = clip(e.Message, limit/8), map[string]any{"omitted": "The details are too large to show."}
 		encoded = mustMarshal(map[string]body{"error": b})
 	}
-	return answer{structured: encoded, failure: e}
+	return answer{structured: document{data: encoded}, failure: e}
 }

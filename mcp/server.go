@@ -129,7 +129,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 	if q := a.question(); q != nil {
 		return q.result(), nil
 	}
-	text := string(a.structured) // a copy, since go-sdk encodes it after the release
+	text := jsonx.Freeze(a.structured.joined()) // a copy, since go-sdk encodes it after the release
 	result := &sdk.CallToolResult{
 		Content:           []sdk.Content{&sdk.TextContent{Text: cmp.Or(a.summary, text)}},
 		StructuredContent: json.RawMessage(jsonx.Bytes(text)),

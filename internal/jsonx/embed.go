@@ -1,6 +1,7 @@
 package jsonx
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -31,13 +32,17 @@ func appendEscaped(dst []byte, c byte) []byte {
 	return append(dst, c)
 }
 
-// AppendEmbedded appends valid, compact JSON as a JSON string. Such text has
-// nothing to escape but quotes and backslashes.
+// EmbeddedSize returns how many bytes AppendEmbedded appends.
+func EmbeddedSize(compact []byte) int {
+	return len(compact) + bytes.Count(compact, []byte{'"'}) + bytes.Count(compact, []byte{'\\'})
+}
+
+// AppendEmbedded appends any part of valid, compact JSON as the content of a
+// JSON string. Such text has nothing to escape but quotes and backslashes.
 func AppendEmbedded(dst, compact []byte) []byte {
 	// Each block is escaped into a window that a byte can index without a bounds check.
 	const block, window = 64, 256 + 4
 	p := embeddedPairs()
-	dst = append(dst, '"')
 	for ; len(compact) >= block; compact = compact[block:] {
 		dst = slices.Grow(dst, window)
 		in, out := (*[block]byte)(compact), (*[window]byte)(dst[len(dst):len(dst)+window])
@@ -58,5 +63,5 @@ func AppendEmbedded(dst, compact []byte) []byte {
 	for _, c := range compact {
 		dst = appendEscaped(dst, c)
 	}
-	return append(dst, '"')
+	return dst
 }

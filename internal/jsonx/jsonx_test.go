@@ -32,8 +32,9 @@ func FuzzScanner(f *testing.F) {
 			t.Fatalf("%q gives %q, %v; want %q", text, got, err, &want)
 		}
 		var embedded string
-		if valid && (json.Unmarshal(jsonx.AppendEmbedded([]byte(" "), got), &embedded) != nil || embedded != string(got)) {
-			t.Fatalf("%q is embedded as %q", got, jsonx.AppendEmbedded(nil, got))
+		quoted := append(jsonx.AppendEmbedded([]byte{'"'}, got), '"')
+		if valid && (json.Unmarshal(quoted, &embedded) != nil || embedded != string(got) || len(quoted) != 2+jsonx.EmbeddedSize(got)) {
+			t.Fatalf("%q is embedded as %q", got, quoted)
 		}
 	})
 }
