@@ -216,6 +216,7 @@ func TestANameIsOnlyEverTheCommonName(t *testing.T) {
 }
 
 func TestAChangedUserMapTakesEffect(t *testing.T) {
+	t.Parallel()
 	l := newLandscape(t)
 	users := file(t, "alice: BEFORE\nbob: BOB")
 	d := open(t, "url "+l.abap.URL, l.ca.trust(t), "user_map "+users, l.methods(t)["user_certificate in the handshake"])

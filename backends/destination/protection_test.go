@@ -55,6 +55,7 @@ var faults = map[string]http.HandlerFunc{
 }
 
 func TestReadsAreRetriedTwice(t *testing.T) {
+	t.Parallel()
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			want(t, open(t, "url "+serve(t, inTurn(fault)).URL), request{}, "fine")
@@ -98,6 +99,7 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 }
 
 func TestSlowAndAbsentBackends(t *testing.T) {
+	t.Parallel()
 	write := request{Method: "POST", Write: true}
 	s := serve(t, hang)
 	d := open(t, "url "+s.URL, "timeout 300ms")
@@ -171,6 +173,7 @@ func TestARefusedPasswordIsTriedOnce(t *testing.T) {
 }
 
 func TestARotatedPasswordEndsThePause(t *testing.T) {
+	t.Parallel()
 	good, path := freshPassword(), file(t, freshPassword())
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != good {
@@ -201,6 +204,7 @@ func TestRateLimits(t *testing.T) {
 }
 
 func TestAOneSecondWindowIsWaitedOut(t *testing.T) {
+	t.Parallel()
 	s := serve(t, status(200))
 	d := open(t, "url "+s.URL, "rate_limit 25/s")
 	together(50, func(int) { fetch(t, d, request{}) })
@@ -228,6 +232,7 @@ func TestTheBackendsOwnCountIsObeyed(t *testing.T) {
 }
 
 func TestA429(t *testing.T) {
+	t.Parallel()
 	want(t, open(t, "url "+serve(t, inTurn(status(429, "X-RateLimit-Remaining-Second", "0"))).URL), request{}, "fine")
 
 	for _, header := range [][]string{{"Retry-After", "60"}, {"X-RateLimit-Remaining-Minute", "0"}} {

@@ -88,6 +88,7 @@ func TestFiftyCallersCauseOneTokenRequest(t *testing.T) {
 }
 
 func TestATokenIsRefreshedBeforeItExpires(t *testing.T) {
+	t.Parallel()
 	a := newAriba(t, "client_credentials")
 	a.life.Store(2)
 	d := open(t, a.options())
