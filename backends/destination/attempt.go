@@ -131,8 +131,8 @@ func (x *exchange) send(ctx context.Context, req *http.Request, ticket ticket) (
 	var answer *http.Response
 	var err error
 	if x.req.Write {
-		answer, err = writeOnce(conns.writes(), req)
-	} else if answer, err = conns.reads.RoundTrip(req); err != nil {
+		answer, err = writeOnce(conns.writes(), req) //nolint:bodyclose // read closes it
+	} else if answer, err = conns.reads.RoundTrip(req); err != nil { //nolint:bodyclose // read closes it
 		err = unreachable(ctx, err)
 	}
 	if err != nil {

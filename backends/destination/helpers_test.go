@@ -133,19 +133,19 @@ func want(t testing.TB, d *destination.Destination, req destination.Request, bod
 	}
 }
 
-func fail(t testing.TB, d *destination.Destination, req destination.Request, code mcp.Code, words string) *mcp.Error {
+func fail(t testing.TB, d *destination.Destination, req destination.Request, code mcp.Code, words string) mcp.Error {
 	t.Helper()
 	resp, err := d.Do(t.Context(), &req)
 	resp.Release()
 	e, ok := errors.AsType[*mcp.Error](err)
 	if !ok {
 		t.Errorf("got %v, want %s", err, code)
-		return new(mcp.Error)
+		return mcp.Error{}
 	}
 	if e.Code != code || !strings.Contains(e.Message, words) {
 		t.Errorf("got %s %q (%v), want %s with %q", e.Code, e.Message, e.Cause, code, words)
 	}
-	return e
+	return *e
 }
 
 func together(n int, do func(i int)) {

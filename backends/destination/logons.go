@@ -173,7 +173,7 @@ func (d *Destination) sharing(key logonKey) obtainFunc {
 	return func(ctx context.Context, credentials logon.Credentials, req *logon.Request) (*logon.Logon, error) {
 		for {
 			release, claimed := record.Claim(ctx, claimFor)
-			if theirs := new(logon.Logon); record.Get(ctx, theirs) && !(req.Refused && equal(theirs, req.Previous)) {
+			if theirs := new(logon.Logon); record.Get(ctx, theirs) && (!req.Refused || !equal(theirs, req.Previous)) {
 				if (lease.Term{Renew: theirs.Renew, Expires: theirs.Expires}).Fresh() {
 					release()
 					return theirs, nil

@@ -204,7 +204,10 @@ func BenchmarkDo(b *testing.B) {
 			into := make([]byte, size)
 			b.ReportAllocs()
 			for b.Loop() {
-				resp := must(s.Client().Transport.RoundTrip(req))
+				resp, err := s.Client().Transport.RoundTrip(req)
+				if err != nil {
+					b.Fatal(err)
+				}
 				must(io.ReadFull(resp.Body, into))
 				_ = resp.Body.Close()
 			}
