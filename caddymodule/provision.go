@@ -86,7 +86,7 @@ func (h *Handler) provisionState(ctx caddy.Context) (err error) {
 	if h.host.Store.Shared() && h.Secret == "" {
 		return errors.New("a shared store requires `secret`, the same on every replica; make one with `openssl rand -base64 32`")
 	}
-	h.host.Sealer, err = newSealer(ctx, h.Secret)
+	h.host.Sealer, err = openSealer(ctx, h.Secret)
 	return err
 }
 
@@ -147,6 +147,9 @@ func (h *Handler) provisionEngine(ctx caddy.Context, use Use) (err error) {
 func (h *Handler) Cleanup() error {
 	if h.engine != nil {
 		h.engine.Close()
+	}
+	if h.host != nil && h.host.Sealer != nil {
+		closeSealer(h.Secret)
 	}
 	if h.destinations != nil {
 		return h.destinations.Close()

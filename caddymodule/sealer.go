@@ -30,6 +30,29 @@ type storedSecret struct {
 // secretMu guards secretKey within the process, where a storage lock is slow.
 var secretMu sync.Mutex
 
+// sealers outlive a config, since one that has seen its secret change is the
+// only holder of the old key.
+var sealers = caddy.NewUsagePool()
+
+type pooledSealer struct{ *seal.Sealer }
+
+// Destruct implements [caddy.Destructor].
+func (pooledSealer) Destruct() error { return nil }
+
+// openSealer returns the sealer for a secret. Give the same text to closeSealer.
+func openSealer(ctx caddy.Context, configured string) (*seal.Sealer, error) {
+	fresh, err := newSealer(ctx, configured)
+	if err != nil || configured == "" {
+		return fresh, err
+	}
+	pooled, _ := sealers.LoadOrStore(configured, pooledSealer{fresh})
+	return pooled.(pooledSealer).Sealer, nil
+}
+
+func closeSealer(configured string) {
+	_, _ = sealers.Delete(configured) // Destruct cannot fail
+}
+
 // newSealer returns a sealer for the configured secret, or for the stored one.
 func newSealer(ctx caddy.Context, configured string) (*seal.Sealer, error) {
 	if configured == "" {

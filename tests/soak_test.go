@@ -1,0 +1,308 @@
+package tests
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
+)
+
+const (
+	soakCallers = 200
+	// faultyCallers of them call the faulty backend.
+	faultyCallers = 10
+	soakReloads   = 50
+	soakPage      = 3
+	// rotationPause exceeds the gateway's pause between two fetches of keys.
+	rotationPause = 15 * time.Second
+	// A gateway at rest may keep this much more than it started with: verified
+	// tokens, metrics for each outcome, and caches that start at first use.
+	spareGoroutines = 2
+	spareHeap       = 3 << 20
+)
+
+// TestSoak goes through its reloads as fast as it can, or spreads them over the
+// duration in SOAK.
+func TestSoak(t *testing.T) {
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "0s"))
+	if err != nil {
+		t.Fatalf("SOAK: %v", err)
+	}
+	s := startSoak(t)
+	s.rest()
+	goroutines, _ := s.g.Goroutines()
+	heap := s.g.LiveHeap()
+
+	stop := s.startCallers()
+	defer stop()
+	var rotated time.Time
+	for round := 0; round < soakReloads && !t.Failed(); round++ {
+		due := time.After(length / soakReloads)
+		if round >= len(soakFaults) && time.Since(rotated) > rotationPause {
+			s.rotate()
+			rotated = time.Now()
+		}
+		s.round(soakFaults[round%len(soakFaults)])
+		<-due
+	}
+	stop()
+	if t.Failed() {
+		return
+	}
+
+	if _, used := s.healthy.logons.Load(s.healthy.passwords.Load()[1]); !used {
+		t.Error("the newest password was never used")
+	}
+	s.wantAtRest(goroutines, heap)
+	// More requests would show that a call was cut short and resent. Two were made at rest.
+	if requests, calls := s.healthy.requests.Load(), s.served.Load()+2; requests != calls {
+		t.Errorf("the healthy backend got %d requests for %d calls", requests, calls)
+	}
+	t.Logf("%d healthy calls, %d resent after a reload; %d rotations; the faulty backend's calls: %v",
+		s.served.Load(), s.resent.Load(), s.rotations.Load(), s.outcomes)
+}
+
+type soak struct {
+	t               *testing.T
+	g               *harness.Gateway
+	issuer          *jwttest.Issuer
+	healthy, faulty *notesBackend
+
+	reloads, rotations, served, resent atomic.Int64
+
+	mu sync.Mutex
+	// outcomes counts the faulty backend's calls by their error code.
+	outcomes map[mcp.Code]int
+}
+
+func startSoak(t *testing.T) *soak {
+	s := &soak{t: t, issuer: jwttest.New(t), healthy: startNotes(t, "first"), faulty: startNotes(t, "fixed"), outcomes: map[mcp.Code]int{}}
+	s.g = harness.Start(t, harness.Config{
+		MCP: s.config(time.Minute),
+		// The audit lines of a long run would fill the test's memory.
+		Global: "log {\nexclude mcp.audit\n}\nlog audit {\ninclude mcp.audit\noutput discard\n}",
+		Files:  map[string]string{"password": "first", "secret": rand.Text() + rand.Text()},
+	})
+	return s
+}
+
+func (s *soak) config(timeout time.Duration) string {
+	return s.issuer.AuthBlock() + fmt.Sprintf(`
+		secret {file../secret}
+		backend odata healthy {
+			url %s
+			credentials basic gateway {file../password}
+			max_concurrent %d
+			prefix healthy
+			entity_sets Notes
+		}
+		backend odata faulty {
+			url %s
+			credentials basic gateway fixed
+			timeout %s
+			prefix faulty
+			entity_sets Notes
+		}`, s.healthy.URL, soakCallers, s.faulty.URL, timeout)
+}
+
+func (s *soak) reload(timeout time.Duration) {
+	s.reloads.Add(1)
+	if err := s.g.Reload(func(c *harness.Config) { c.MCP, c.Files = s.config(timeout), nil }); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// round reloads, and lasts until the fault has struck and the callers have gone on.
+func (s *soak) round(f fault) {
+	timeout := time.Minute
+	if f.name == "hang" {
+		timeout = 100 * time.Millisecond
+	}
+	// The first turn of a fault also lasts until the gateway has seen it through.
+	code, awaited := map[string]mcp.Code{"hang": mcp.BackendUnavailable, "truncate": mcp.BackendError, "gzip bomb": mcp.TooLarge}[f.name]
+	current := &turn{fault: f, over: make(chan struct{})}
+	s.faulty.suffer(current)
+	s.reload(timeout)
+	served := s.served.Load()
+	harness.Await(s.t, "calls while the backend suffers from "+f.name, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.t.Failed() || current.struck.Load() > 0 && s.served.Load() >= served+soakCallers && (!awaited || s.outcomes[code] > 0)
+	})
+}
+
+// rotate replaces the issuer's key, the backend's password and the gateway's
+// secret. The old password stays valid meanwhile, as it must without downtime.
+func (s *soak) rotate() {
+	password := rand.Text()
+	s.healthy.passwords.Store(&[2]string{s.healthy.passwords.Load()[1], password})
+	for name, content := range map[string]string{"password": password, "secret": rand.Text() + rand.Text()} {
+		if err := os.Rename(harness.WriteFile(s.t, s.g.Dir, "next", content), filepath.Join(s.g.Dir, name)); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	s.issuer.Rotate()
+	s.rotations.Add(1)
+}
+
+func (s *soak) startCallers() (stop func()) {
+	var stopped atomic.Bool
+	var callers sync.WaitGroup
+	for i := range soakCallers {
+		c := s.newCaller(fmt.Sprint("caller-", i), "healthy")
+		call := c.callHealthy
+		if i < faultyCallers {
+			c.backend, call = "faulty", c.callFaulty
+		}
+		callers.Go(func() {
+			defer c.client.HTTP.CloseIdleConnections()
+			for !stopped.Load() && !s.t.Failed() {
+				call()
+			}
+		})
+	}
+	return func() {
+		stopped.Store(true)
+		s.faulty.suffer(nil)
+		callers.Wait()
+	}
+}
+
+// rest uses each backend once, then has it end its idle connections, which a
+// gateway is right to keep.
+func (s *soak) rest() {
+	for name, backend := range map[string]*notesBackend{"healthy": s.healthy, "faulty": s.faulty} {
+		c := s.newCaller("resting", name)
+		harness.Await(s.t, "the backend "+name, func() bool { return c.readOn() == nil })
+		c.client.HTTP.CloseIdleConnections()
+		if open := backend.connections.Load(); open > 2*soakCallers {
+			s.t.Errorf("%d connections to the backend %s are open", open, name)
+		}
+		backend.CloseClientConnections()
+	}
+}
+
+func (s *soak) wantAtRest(goroutines, heap int) {
+	s.rest()
+	var now, nowHeap int
+	var stacks string
+	defer func() {
+		s.t.Logf("goroutines: %d, then %d; live heap: %d KiB, then %d KiB", goroutines, now, heap>>10, nowHeap>>10)
+		if s.t.Failed() {
+			s.t.Log(stacks)
+		}
+	}()
+	harness.Await(s.t, "goroutines and memory to return to their starting level", func() bool {
+		now, stacks = s.g.Goroutines()
+		nowHeap = s.g.LiveHeap()
+		return now <= goroutines+spareGoroutines && nowHeap <= heap+spareHeap
+	})
+}
+
+// A soakCaller pages through its own notes, on its own connection. So each of
+// its cursors must outlive whatever reload or rotation comes before the next call.
+type soakCaller struct {
+	*soak
+	name, backend string
+	client        *harness.Client
+	// signedIn is how many rotations there had been when it got its token.
+	signedIn int64
+	cursor   string
+	read     int
+	// answered is true once a byte of the current answer has come.
+	answered atomic.Bool
+}
+
+func (s *soak) newCaller(name, backend string) *soakCaller {
+	c := &soakCaller{soak: s, name: name, backend: backend, signedIn: -1}
+	c.client = harness.NewClient(s.t, s.g.Endpoint, &http.Client{Transport: &watchedTransport{answered: &c.answered}, Timeout: s.g.HTTP.Timeout})
+	return c
+}
+
+func (c *soakCaller) callHealthy() {
+	if err := c.readOn(); err != nil {
+		c.t.Errorf("%s: %v", c.name, err)
+	}
+	c.served.Add(1)
+}
+
+func (c *soakCaller) callFaulty() {
+	code := mcp.Code("OK")
+	if failure, failed := errors.AsType[*mcp.Error](c.readOn()); failed {
+		code = failure.Code
+	}
+	if code != "OK" && code != mcp.BackendUnavailable && code != mcp.BackendError && code != mcp.TooLarge {
+		c.t.Errorf("%s got %s", c.name, code)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.outcomes[code]++
+}
+
+// readOn reads the next page and returns the tool's error, if any. A wrong
+// answer, or none, fails the test.
+func (c *soakCaller) readOn() error {
+	if rotations := c.rotations.Load(); rotations != c.signedIn {
+		c.client, c.signedIn = c.client.As(c.issuer.Token(jwttest.Claims{"sub": c.name})), rotations
+	}
+	filter := "Text eq '" + c.name + "'"
+	args := fmt.Sprintf(`{"filter":%q,"top":%d}`, filter, soakPage)
+	if c.cursor != "" {
+		args = mcptest.With(args, "cursor", c.cursor)
+	}
+	result := c.deliver(args)
+	if failure := result.Get("error"); failure.Exists() {
+		return mcp.Errorf(mcp.Code(failure.Get("code").Str), "%s", failure.Raw)
+	}
+	if want := notes(c.read, soakPage, filter); result.Get("data").Raw != want || result.Get("warnings.#").Int() > 0 {
+		c.t.Errorf("%s got %s, want %s", c.name, result.Raw, want)
+	}
+	c.cursor, c.read = result.Get("pagination.next_cursor").Str, c.read+soakPage
+	return nil
+}
+
+// deliver makes a call as a client must. At a reload Caddy closes the connections
+// on which no request has begun, so one that is just being sent can be lost. Go
+// does not resend a POST by itself. Nothing else is forgiven here: an answer
+// that breaks off, an HTTP error, or more losses than there were reloads.
+func (c *soakCaller) deliver(args string) gjson.Result {
+	for first, lost := c.reloads.Load(), int64(0); ; lost++ {
+		c.answered.Store(false)
+		result, err := c.client.Do(c.backend+"_Notes_list", args)
+		if err == nil {
+			return result
+		}
+		// The servers of the two reloads before the call may still be closing.
+		if c.answered.Load() || lost >= c.reloads.Load()-first+2 || os.IsTimeout(err) {
+			c.t.Errorf("%s: %v", c.name, err)
+			return result
+		}
+		c.resent.Add(1)
+	}
+}
+
+// A watchedTransport notes when an answer begins.
+type watchedTransport struct {
+	http.Transport
+	answered *atomic.Bool
+}
+
+func (w *watchedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { w.answered.Store(true) }}
+	return w.Transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+}
