@@ -16,8 +16,13 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 )
 
-// maxNumber is the most characters in a number whose bounds are checked.
-const maxNumber = 400
+const (
+	// maxNumber is the most characters in a number whose bounds are checked.
+	maxNumber = 400
+	// maxValues bounds the values in a call's arguments. Each takes a backend far
+	// more memory than the two bytes that it may take to send.
+	maxValues = 100_000
+)
 
 // A mismatch says why a value does not conform, and where it stands.
 type mismatch struct{ path, reason string }
@@ -46,6 +51,9 @@ func conformArgs(schema *Schema, args Args) (Args, control, error) {
 	if m == nil {
 		out, m = schema.object(make([]byte, 0, len(args)+32), value, &ctl)
 	}
+	if m == nil { // JSON that came in strings counts too
+		m = checkCount(out)
+	}
 	switch {
 	case m == nil:
 		return Args(jsonx.Freeze(out)), ctl, nil
@@ -61,7 +69,35 @@ func parse(text string) (gjson.Result, *mismatch) {
 	if err := s.End(); err != nil {
 		return gjson.Result{}, mismatchf("cannot be read: %v.", err)
 	}
-	return gjson.Parse(jsonx.Freeze(value)), nil
+	return gjson.Parse(jsonx.Freeze(value)), checkCount(value)
+}
+
+// checkCount refuses valid JSON of more than maxValues values.
+func checkCount(text []byte) *mismatch {
+	if len(text) < 2*maxValues {
+		return nil
+	}
+	if s := jsonx.NewScanner(text); countValues(&s) > maxValues {
+		return mismatchf("must hold at most %d values. Send less at a time.", maxValues)
+	}
+	return nil
+}
+
+func countValues(s *jsonx.Scanner) int {
+	n := 1
+	switch s.Peek() {
+	case '{':
+		for s.Object(); s.Next(); n += countValues(s) {
+			s.Key()
+		}
+	case '[':
+		for s.Array(); s.Next(); {
+			n += countValues(s)
+		}
+	default:
+		s.Skip()
+	}
+	return n
 }
 
 // conform appends value as s declares it. Null passes, for a backend to judge.

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,7 +70,7 @@ func (c *Call) Room(next []byte, warnings []string) int {
 }
 
 // shape turns a result into an answer within the budget.
-func (c *Call) shape(result *Result) (a answer, err error) {
+func (c *Call) shape(ctx context.Context, result *Result) (a answer, err error) {
 	if v := result.View; v != nil {
 		page := &sdk.ResourceContents{URI: v.URI, MIMEType: v.MIMEType, Text: v.HTML, Meta: v.Meta}
 		return answer{structured: document{data: result.Data}, summary: v.Summary, attached: &sdk.EmbeddedResource{Resource: page}}, nil
@@ -79,7 +80,7 @@ func (c *Call) shape(result *Result) (a answer, err error) {
 		e.cursor = c.sealCursor(backendPosition, result.Page.Next)
 	}
 	if result.Media != nil {
-		if a.attached, err = c.shapeMedia(&e); err != nil {
+		if a.attached, err = c.shapeMedia(ctx, &e); err != nil {
 			return a, err
 		}
 	}

@@ -24,7 +24,7 @@ func (o *origin) answer(ctx context.Context, req Request) (a answer) {
 	_, err := o.execute(ctx, nil, req, func(ctx context.Context, call *Call) (*Result, error) {
 		result, err := call.hooked(ctx, o.engine.run)
 		if err == nil {
-			a, err = call.shape(result)
+			a, err = call.shape(ctx, result)
 		}
 		return result, err
 	})
@@ -98,6 +98,9 @@ func (c *Call) admit(ctx context.Context, req Request) error {
 	c.entry, c.Operation, c.Tool, c.API = en, en.op, en.tool, en.apiName()
 	c.Rights = outlook.rights[c.API]
 	if err := c.authorize(req.readOnly); err != nil {
+		return err
+	}
+	if err := c.Hold(ctx, int64(len(args))); err != nil {
 		return err
 	}
 	if c.Args, c.control, err = conformArgs(outlook.describe(en).Input, args); err != nil {

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -77,14 +78,24 @@ func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request, caller *Calle
 	if direct && ordinary && s.serveDirect(w, r, caller, &m) {
 		return
 	}
+	ctx, sent := context.WithCancel(r.Context())
+	defer sent()
 	x := &httpExchange{
-		ResponseWriter: w, server: s, caller: caller, ctx: r.Context(),
+		ResponseWriter: w, server: s, caller: caller, ctx: ctx,
 		modern: r.Header.Get(versionHeader) >= firstModern,
 	}
 	if ordinary && x.modern {
 		x.profile = m.profile()
 	}
-	x.serve(r, body.B)
+	frame := body.B
+	if len(frame) > maxFrame {
+		body.Buffer = nil // not recycled, since a call can outlive its request
+		if frame, x.lifted, ok = lift(frame); !ok {
+			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request, apart from a tool's arguments, is larger than the limit of %d KiB.", maxFrame>>10))
+			return
+		}
+	}
+	x.serve(r, frame)
 }
 
 // accepted reports which kinds of answer a client takes.
@@ -111,6 +122,7 @@ type httpExchange struct {
 	streams bool
 	// profile is the client's, if the request is an ordinary one.
 	profile   string
+	lifted    lifted
 	challenge atomic.Pointer[Challenge]
 	started   bool
 }

@@ -1,12 +1,15 @@
 package mcp
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // An origin is one request from a client, and what all the calls that it causes
@@ -23,6 +26,12 @@ type origin struct {
 	// that user's answer to an earlier one.
 	canAsk bool
 	reply  *reply
+
+	// share is its room for arguments and answers, and holds is true once it has asked for any.
+	share memory.Share
+	holds atomic.Bool
+	// sent, if set, ends once an answer that outlives the origin has been sent.
+	sent context.Context
 
 	mu      sync.Mutex
 	buffers []*bufpool.Buffer
@@ -51,6 +60,14 @@ func (o *origin) release() {
 		b.Release()
 	}
 	o.buffers = nil
+	if !o.holds.Load() {
+		return
+	}
+	if o.sent != nil {
+		context.AfterFunc(o.sent, o.releaseShare)
+	} else {
+		o.releaseShare()
+	}
 }
 
 // Buffer returns an empty pooled buffer that is valid until the answer has

@@ -12,6 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 )
 
 const (
@@ -67,12 +69,12 @@ func (o *outlook) listResources(params *sdk.ListResourcesParams) (*sdk.ListResou
 	return result, nil
 }
 
-func (e *Engine) readResource(ctx context.Context, caller *Caller, uri string) (*sdk.ReadResourceResult, error) {
+func (e *Engine) readResource(ctx context.Context, x *exchange, uri string) (*sdk.ReadResourceResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.opts.CallTimeout)
 	defer cancel()
-	o := e.newOrigin(caller)
+	o := x.newOrigin(e)
 	defer o.release()
-	call := &Call{ID: o.id, Caller: caller, Tool: "resources/read", origin: o, limit: e.opts.MaxResult, started: time.Now()}
+	call := &Call{ID: o.id, Caller: x.caller, Tool: "resources/read", origin: o, limit: e.opts.MaxResult, started: time.Now()}
 	contents, err := o.outlook.contents(ctx, call, uri)
 	e.finish(call, nil, err)
 	if err != nil {
@@ -96,7 +98,7 @@ func (o *outlook) contents(ctx context.Context, call *Call, uri string) (*sdk.Re
 		if err != nil {
 			return nil, err
 		}
-		return &sdk.ResourceContents{MIMEType: media.ContentType, Blob: slices.Clone(media.Bytes)}, nil
+		return &sdk.ResourceContents{MIMEType: media.ContentType, Blob: bufpool.Keep(media.Bytes)}, nil
 	}
 	for _, r := range o.resources {
 		if r.URI == uri && o.showsResource(r) {

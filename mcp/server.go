@@ -32,6 +32,15 @@ type exchange struct {
 	http *httpExchange
 }
 
+// newOrigin returns an origin whose answer go-sdk will encode after its release.
+func (x *exchange) newOrigin(e *Engine) *origin {
+	o := e.newOrigin(x.caller)
+	if x.http != nil {
+		o.sent = x.http.ctx
+	}
+	return o
+}
+
 type (
 	exchangeKey struct{}
 	// nameKey holds the tool or resource that the client asked for.
@@ -59,7 +68,7 @@ func (e *Engine) newServer() (*sdk.Server, *sdk.Implementation) {
 	})
 	server.AddTool(&sdk.Tool{Name: funnelTool, InputSchema: map[string]string{"type": "object"}}, e.callTool)
 	server.AddResource(&sdk.Resource{URI: funnelResource}, func(ctx context.Context, _ *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
-		return e.readResource(ctx, ctx.Value(exchangeKey{}).(*exchange).caller, ctx.Value(nameKey{}).(string))
+		return e.readResource(ctx, ctx.Value(exchangeKey{}).(*exchange), ctx.Value(nameKey{}).(string))
 	})
 	server.AddReceivingMiddleware(e.route)
 	return server, info
@@ -108,7 +117,7 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 
 func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	x := ctx.Value(exchangeKey{}).(*exchange)
-	o := e.newOrigin(x.caller)
+	o := x.newOrigin(e)
 	defer o.release()
 	// Without a session, only a client that retries with the answer can be asked.
 	o.canAsk = canElicit(req.ClientCapabilities()) && (x.http == nil || x.http.modern)
@@ -119,7 +128,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		}
 	}
 
-	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: Args(req.Params.Arguments)})
+	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: x.http.arguments(req.Params.Arguments)})
 	if a.unknownTool() {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: a.failure.Message}
 	}

@@ -121,7 +121,7 @@ func TestUnzipDoesNotTrustTheDeclaredSize(t *testing.T) {
 	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := unzip(archive.Bytes(), 100); !errors.Is(err, zip.ErrFormat) && !errors.Is(err, bufpool.ErrTooLarge) {
+	if _, err := unzip(archive.Bytes(), 100, func(int64) error { return nil }); !errors.Is(err, zip.ErrFormat) && !errors.Is(err, bufpool.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

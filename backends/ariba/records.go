@@ -63,11 +63,14 @@ func (r *reports) records(ctx context.Context, call *mcp.Call, path string) (jso
 	if err != nil {
 		return jsoncut.Answer{}, err
 	}
-	text, err := unzip(resp.Body, r.maxUnzipped)
+	text, err := unzip(resp.Body, r.maxUnzipped, func(size int64) error { return call.Hold(ctx, size) })
 	resp.Release()
 	if errors.Is(err, bufpool.ErrTooLarge) {
 		return jsoncut.Answer{}, mcp.Errorf(mcp.TooLarge, "A file of this job unzips to more than the limit of %d bytes (max_unzipped). "+
 			"Submit a job over a shorter period.", r.maxUnzipped)
+	}
+	if errors.Is(err, mcp.ErrNoRoom) {
+		return jsoncut.Answer{}, err
 	}
 	if err != nil {
 		return jsoncut.Answer{}, mcp.Errorf(apiError, "A file of this job cannot be unzipped: %v.", err)
@@ -83,7 +86,7 @@ func (r *reports) records(ctx context.Context, call *mcp.Call, path string) (jso
 
 // unzip returns the content of an archive's one file. The reader fails on more
 // bytes than the archive declares, so a false size gains nothing.
-func unzip(archive []byte, limit int64) (*bufpool.Buffer, error) {
+func unzip(archive []byte, limit int64, hold func(size int64) error) (*bufpool.Buffer, error) {
 	reader, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	if err != nil {
 		return nil, err
@@ -94,6 +97,9 @@ func unzip(archive []byte, limit int64) (*bufpool.Buffer, error) {
 	}
 	if files[0].UncompressedSize64 > uint64(limit) {
 		return nil, bufpool.ErrTooLarge
+	}
+	if err := hold(int64(files[0].UncompressedSize64)); err != nil {
+		return nil, err
 	}
 	content, err := files[0].Open()
 	if err != nil {

@@ -81,16 +81,14 @@ type Response struct {
 	// Body is whole and decompressed, and valid until Release.
 	Body []byte
 
-	buffer      *bufpool.Buffer
-	reservation *reservation
+	buffer *bufpool.Buffer
 }
 
 // Release recycles the body. It may be called twice, and on nil.
 func (r *Response) Release() {
 	if r != nil && r.buffer != nil {
 		r.buffer.Release()
-		r.reservation.release()
-		r.Body, r.buffer, r.reservation = nil, nil, nil
+		r.Body, r.buffer = nil, nil
 	}
 }
 

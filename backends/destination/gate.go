@@ -93,7 +93,7 @@ func healthOf(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, errNoMemory):
+	case errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, mcp.ErrNoRoom):
 		return errNotSent
 	}
 	if code := mcp.AsError(err).Code; code == mcp.BackendUnavailable || code == mcp.OutcomeUnknown {

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/btp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lease"
@@ -27,7 +26,6 @@ type link struct {
 	logons   *otter.Cache[logonKey, *lease.Cell[credential]]
 	sessions *otter.Cache[sessionKey, *session]
 	gate     *gate
-	memory   *semaphore.Weighted
 
 	mu sync.Mutex
 	// derived are the connections for the BTP definition with derivedKey.
@@ -50,7 +48,6 @@ func newLink(c *Config) (*link, error) {
 		logons:     otter.Must(&otter.Options[logonKey, *lease.Cell[credential]]{MaximumSize: maxIdentities}),
 		sessions:   otter.Must(&otter.Options[sessionKey, *session]{MaximumSize: maxIdentities}),
 		gate:       newGate(cmp.Or(c.MaxConcurrent, defaultConcurrent)),
-		memory:     semaphore.NewWeighted(linkMemory),
 		quotas:     map[string]*quota{},
 		allowances: map[string]*allowance{},
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // Storage is the part of Caddy's storage that a Source needs.
@@ -40,6 +42,9 @@ func (s *Source[T]) key() string {
 
 func (s *Source[T]) save(ctx context.Context, text []byte) {
 	header, err := json.Marshal(copyHeader{copyVersion, s.seen})
+	if err == nil {
+		err = memory.Afford(int64(len(text)))
+	}
 	if err == nil {
 		err = s.Storage.Store(ctx, s.key(), slices.Concat(header, []byte("\n"), text))
 	}

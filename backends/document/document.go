@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -147,8 +148,7 @@ func (s *Source[T]) fetch(ctx context.Context, known validators) ([]byte, valida
 		// Routers answer 404 for an application that is stopped, so even that may pass.
 		return nil, known, mcp.Errorf(mcp.BackendUnavailable, "The backend did not give %s (HTTP %d). Check the URL, and that the service is active.", s.name(), status)
 	}
-	// Decode copies, so the text outlives the pooled body.
-	text, err := textfile.Decode(resp.Body)
+	text, err := textfile.Decode(bufpool.Keep(resp.Body))
 	if errors.Is(err, textfile.ErrWebPage) {
 		return nil, known, mcp.Errorf(mcp.BackendAuth, "The backend gave a web page, probably for logging on, in place of %s. Check the URL and the credentials.", s.name())
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -143,7 +144,7 @@ func (c *Client) keep(call *mcp.Call, page *Page, next place, kept bool) place {
 	if !kept {
 		next.sum = crc32.ChecksumIEEE(page.Text)
 		own := *page
-		own.Text = slices.Clone(page.Text) // the call's buffer is recycled
+		own.Text = bufpool.Keep(page.Text)
 		keptPages().Set(c.pageKey(call, next), &own)
 	}
 	return next

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"io"
 	"math/bits"
+	"slices"
 	"sync"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // Buffers are pooled by size, so that a small call never holds a large one.
@@ -27,6 +30,7 @@ type Buffer struct{ B []byte }
 func Get(size int) *Buffer {
 	shift := max(minShift, bits.Len(uint(max(size, 1)-1)))
 	if shift > maxShift {
+		_ = memory.Afford(int64(size)) // callers have their bounds; this clears garbage out of the way
 		return &Buffer{B: make([]byte, 0, size)}
 	}
 	if b, ok := pools[shift-minShift].Get().(*Buffer); ok {
@@ -41,6 +45,14 @@ func (b *Buffer) Release() {
 		b.B = b.B[:0]
 		pools[shift-minShift].Put(b)
 	}
+}
+
+// Keep returns bytes of a buffer in a form that outlives its release.
+func Keep(b []byte) []byte {
+	if cap(b) > 1<<maxShift && len(b) > cap(b)/2 { // never recycled, and not mostly unused
+		return b
+	}
+	return slices.Clone(b)
 }
 
 // Read returns all of r in a buffer. size is the expected length, or negative

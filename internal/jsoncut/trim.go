@@ -1,7 +1,6 @@
 package jsoncut
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
@@ -12,19 +11,21 @@ func (a *Answer) Trim(fields []string) Answer {
 	var text []byte
 	var found []bool
 	if a.list.end > 0 {
-		text, found = trim(a.Text[a.list.start:a.list.end], fields)
-		text = slices.Concat(a.Text[:a.list.start], text, a.Text[a.list.end:])
+		text = append(make([]byte, 0, len(a.Text)), a.Text[:a.list.start]...)
+		text, found = trim(text, a.Text[a.list.start:a.list.end], fields)
+		text = append(text, a.Text[a.list.end:]...)
 	}
 	// An array that nobody named may be the list, or a part of one entity. It
 	// is whichever has more of the fields.
 	if !a.list.named && a.list.path != Root {
-		whole, inWhole := trim(a.Text, fields)
+		whole, inWhole := trim(nil, a.Text, fields)
 		if n := count(inWhole); a.list.end == 0 || n > 0 && n >= count(found) {
 			text, found = whole, inWhole
 		}
 	}
 	// The text has been validated. Once more over it finds the list again.
-	trimmed, _ := Shape{List: a.list.path}.Apply(make([]byte, 0, len(text)), text)
+	// It is compact, so each byte is written where it already stands.
+	trimmed, _ := Shape{List: a.list.path}.Apply(text, text)
 	if a.list.items > 0 || a.list.end == 0 {
 		for i, field := range fields {
 			if !found[i] {
@@ -44,9 +45,9 @@ func count(found []bool) (n int) {
 	return n
 }
 
-// trim returns valid, compact JSON with only the fields, and which it has.
-func trim(src []byte, fields []string) ([]byte, []bool) {
-	t := trimmer{in: jsonx.NewScanner(src), fields: fields, found: make([]bool, len(fields))}
+// trim appends valid, compact JSON with only the fields, and tells which it has.
+func trim(dst, src []byte, fields []string) ([]byte, []bool) {
+	t := trimmer{in: jsonx.NewScanner(src), out: dst, fields: fields, found: make([]bool, len(fields))}
 	t.value()
 	return t.out, t.found
 }

@@ -8,9 +8,12 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // MaxSize is the size of the largest document that the gateway reads.
@@ -44,7 +47,8 @@ func ReadHTML(path string) ([]byte, error) {
 }
 
 // Decode converts a document with a UTF-8 or UTF-16 byte order mark to UTF-8
-// without one, and leaves any other as it is. It refuses a web page.
+// without one, and leaves any other as it is. It refuses a web page. The
+// text may be raw itself.
 func Decode(raw []byte) ([]byte, error) {
 	text, err := decode(raw)
 	if err == nil && webPage.Match(text[:min(len(text), 4096)]) {
@@ -53,8 +57,13 @@ func Decode(raw []byte) ([]byte, error) {
 	return text, err
 }
 
-func decode(raw []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+func decode(raw []byte) (text []byte, err error) {
+	// No byte order mark starts with ASCII, so most documents need no copy.
+	if text = raw; len(raw) > 0 && raw[0] >= utf8.RuneSelf {
+		if err = memory.Afford(int64(len(raw))); err == nil {
+			text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+		}
+	}
 	if err == nil && bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("this is not text, or it is UTF-16 without a byte order mark; save it as UTF-8")
 	}
@@ -73,6 +82,9 @@ func readBounded(path string) ([]byte, error) {
 	}
 	var raw bytes.Buffer
 	if info.Size() <= MaxSize {
+		if err := memory.Afford(info.Size()); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 		raw.Grow(int(info.Size()) + bytes.MinRead)
 		if _, err := raw.ReadFrom(io.LimitReader(file, MaxSize+1)); err != nil {
 			return nil, err

@@ -1,9 +1,12 @@
 package edm
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // A declaration may name what is declared further down, so references are
@@ -22,7 +25,11 @@ const (
 	phases
 )
 
-const maxWarnings = 100
+const (
+	maxWarnings = 100
+	// declarationCost is about the bytes that a named element takes, in the model and in its tools.
+	declarationCost = 400
+)
 
 type parser struct {
 	*reader
@@ -44,6 +51,9 @@ type parser struct {
 // does not resolve is left out with a warning; a document without any usable set
 // or operation is an error.
 func Parse(text []byte) (*Model, error) {
+	if err := memory.Afford(declarationCost * int64(bytes.Count(text, []byte("Name=")))); err != nil {
+		return nil, err
+	}
 	p := &parser{
 		model:        &Model{sets: map[string]*Set{}},
 		aliases:      map[string]string{},

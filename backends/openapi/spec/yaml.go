@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,18 +11,27 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
+// nodeCost is about the bytes that the YAML library takes for a key or a value.
+const nodeCost = 350
+
+// parseText reads JSON, which it keeps, or YAML.
 func parseText(text []byte) (gjson.Result, error) {
 	if json.Valid(text) {
-		return gjson.ParseBytes(text), nil
+		return gjson.Parse(jsonx.Freeze(text)), nil
+	}
+	nodes := bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte(":")) + bytes.Count(text, []byte(","))
+	if err := memory.Afford(int64(nodeCost*nodes + 3*len(text))); err != nil {
+		return gjson.Result{}, fmt.Errorf("as YAML %w, or convert the file to JSON", err)
 	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(text, &root); err != nil {
 		return gjson.Result{}, fmt.Errorf("this is neither JSON nor YAML: %w", err)
 	}
 	converted, err := FromYAML(&root)
-	return gjson.ParseBytes(converted), err
+	return gjson.Parse(jsonx.Freeze(converted)), err
 }
 
 // maxAliased bounds the JSON that aliases may add, since a few nested ones can

@@ -1,0 +1,44 @@
+// Package memory keeps the process within its memory limit, which Caddy takes
+// from the container or the machine unless GOMEMLIMIT gives one.
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// trifle is the size up to which the margin above the limit will do.
+const trifle = 8 << 20
+
+// ErrShort is wrapped by the error of Afford.
+var ErrShort = errors.New("give the gateway more memory")
+
+// Limit returns the limit in bytes.
+func Limit() int64 { return debug.SetMemoryLimit(-1) }
+
+// Afford returns an error unless n more bytes fit within the limit. It collects
+// garbage if that is in the way: Go would do so only after the allocation.
+func Afford(n int64) error {
+	if n <= trifle || n <= free() {
+		return nil
+	}
+	runtime.GC()
+	runtime.GC() // pools give up their buffers at the second
+	if left := free(); n > left {
+		return fmt.Errorf("it needs about %d MiB of memory, and %d MiB are free; %w", n>>20, max(left, 0)>>20, ErrShort)
+	}
+	return nil
+}
+
+func free() int64 {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+	}
+	metrics.Read(samples)
+	return Limit() - int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()-samples[2].Value.Uint64())
+}
