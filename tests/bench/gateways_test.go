@@ -56,7 +56,10 @@ func (s *server) get(path, want string, count int) *runner {
 
 // startOurs runs the binary with an RS256 bearer check and the audit log on.
 func startOurs(b *testing.B, config harness.Config) (*server, *harness.Gateway) {
-	issuer := jwttest.New(b)
+	return startOursWith(b, jwttest.New(b), config)
+}
+
+func startOursWith(b *testing.B, issuer *jwttest.Issuer, config harness.Config) (*server, *harness.Gateway) {
 	config.MCP = issuer.AuthBlock() + "\n" + config.MCP
 	config.Global += "\nlog {\noutput file gateway.log\n}"
 	g := harness.Start(b, config)
@@ -78,11 +81,16 @@ func startProxy(b *testing.B, u *upstream) *server {
 
 // startODataProxy runs odata-mcp-proxy on a config whose destination is CPI_DESTINATION.
 func startODataProxy(b *testing.B, u *upstream, config string) *server {
-	interop, port := filepath.Join(corpus.Root(b), "tests", "interop"), harness.FreePort(b)
+	port := harness.FreePort(b)
+	return start(b, "odata-mcp-proxy", odataProxyCommand(b, u, config, "PORT="+strconv.Itoa(port)), port).initialize(b)
+}
+
+func odataProxyCommand(b *testing.B, u *upstream, config, transport string) *exec.Cmd {
+	interop := filepath.Join(corpus.Root(b), "tests", "interop")
 	cmd := exec.Command("node", "-r", filepath.Join(interop, "loopback.cjs"), filepath.Join(interop, "node_modules", ".bin", "odata-mcp-proxy"))
 	cmd.Dir = b.TempDir()
-	cmd.Env = slices.Concat(os.Environ(), destinationEnv(u), []string{"PORT=" + strconv.Itoa(port), "API_CONFIG_FILE=" + config, "LOG_LEVEL=error", "NODE_ENV=production"})
-	return start(b, "odata-mcp-proxy", cmd, port).initialize(b)
+	cmd.Env = slices.Concat(os.Environ(), destinationEnv(u), []string{transport, "API_CONFIG_FILE=" + config, "LOG_LEVEL=error", "NODE_ENV=production"})
+	return cmd
 }
 
 func destinationEnv(u *upstream) []string {
@@ -113,12 +121,14 @@ func start(b *testing.B, name string, cmd *exec.Cmd, port int) *server {
 	return &server{name: name, url: "http://" + address, pid: process.PID()}
 }
 
+const (
+	initialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
+	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+)
+
 // initialize opens the session that the other gateways need.
 func (s *server) initialize(b *testing.B) *server {
-	for _, body := range []string{
-		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`,
-		`{"jsonrpc":"2.0","method":"notifications/initialized"}`,
-	} {
+	for _, body := range []string{initialize, initialized} {
 		response, err := client.Do(s.post(body))
 		if err != nil || response.Body.Close() != nil || response.StatusCode >= 300 {
 			b.Fatalf("%s: %v, %v", s.name, response, err)

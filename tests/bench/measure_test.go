@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -37,6 +38,11 @@ type runner struct {
 	*server
 	// request makes the n-th request.
 	request func(n int) *http.Request
+	// exchange stands in for request where a call is not one HTTP request.
+	exchange func(n int, answer *bytes.Buffer) error
+	// callers and turn replace the usual ones, if they are set.
+	callers int
+	turn    time.Duration
 	// want must be in every answer, count times or a multiple of that: a tool's
 	// result may hold its data both as text and as structure.
 	want  string
@@ -62,19 +68,32 @@ func newRequest(method, url, body string, headers ...string) *http.Request {
 	return request
 }
 
-// once makes one call and checks its answer, which it leaves in body.
-func (r *runner) once(n int, body *bytes.Buffer) error {
-	response, err := client.Do(r.request(n))
+// send leaves the answer to a request in body.
+func send(request *http.Request, body *bytes.Buffer) error {
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	body.Reset()
 	_, err = body.ReadFrom(response.Body)
-	if err = errors.Join(err, response.Body.Close()); err != nil {
-		return err
+	if err = errors.Join(err, response.Body.Close()); err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("HTTP %d: %.600s", response.StatusCode, body)
 	}
-	if found := bytes.Count(body.Bytes(), []byte(r.want)); response.StatusCode != http.StatusOK || found == 0 || found%r.count != 0 {
-		return fmt.Errorf("%s: HTTP %d with %q %d times, want %d: %.600s", r.name, response.StatusCode, r.want, found, r.count, body)
+	return err
+}
+
+// once makes one call and checks its answer, which it leaves in body.
+func (r *runner) once(n int, body *bytes.Buffer) (err error) {
+	if r.exchange != nil {
+		err = r.exchange(n, body)
+	} else {
+		err = send(r.request(n), body)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.name, err)
+	}
+	if found := bytes.Count(body.Bytes(), []byte(r.want)); found == 0 || found%r.count != 0 {
+		return fmt.Errorf("%s: %q %d times, want %d: %.600s", r.name, r.want, found, r.count, body)
 	}
 	return nil
 }
@@ -84,7 +103,7 @@ func (r *runner) load(b *testing.B, duration time.Duration) (latencies []time.Du
 	var group errgroup.Group
 	var mu sync.Mutex
 	end := time.Now().Add(duration)
-	for range callers {
+	for range cmp.Or(r.callers, callers) {
 		group.Go(func() error {
 			var body bytes.Buffer
 			for start := time.Now(); start.Before(end); start = time.Now() {
@@ -118,15 +137,19 @@ func (r *runner) warmUp(b *testing.B) {
 		message = body.String()
 	}
 	r.characters = len([]rune(gjson.Get(message, "result.content.0.text").Str))
-	r.load(b, turn)
-	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", r.pid), []byte("5"), 0); err != nil { // forgets the peak so far
+	r.load(b, cmp.Or(r.turn, turn))
+	forgetPeak(b, r.pid)
+}
+
+func forgetPeak(b *testing.B, pid int) {
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0); err != nil {
 		b.Logf("peak memory includes earlier work: %v", err)
 	}
 }
 
 func (r *runner) takeTurn(b *testing.B) {
 	before, start := cpuTime(b, r.pid), time.Now()
-	latencies := r.load(b, turn)
+	latencies := r.load(b, cmp.Or(r.turn, turn))
 	r.elapsed += time.Since(start)
 	r.cpu = append(r.cpu, (cpuTime(b, r.pid)-before)/time.Duration(len(latencies)))
 	r.latencies, r.peak = append(r.latencies, latencies...), memory(b, r.pid, "VmHWM")

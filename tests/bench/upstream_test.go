@@ -31,6 +31,10 @@ func newUpstream(b *testing.B) *upstream {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
+		if handler, ok := answer.(http.HandlerFunc); ok {
+			handler(w, r)
+			return
+		}
 		if strings.HasSuffix(r.URL.Path, "$metadata") {
 			w.Header().Set("Content-Type", "application/xml")
 		}
@@ -43,6 +47,9 @@ func newUpstream(b *testing.B) *upstream {
 }
 
 func (u *upstream) serve(path, answer string) { u.answers.Store(path, []byte(answer)) }
+
+// handle is for a path whose answer depends on the request.
+func (u *upstream) handle(path string, handler http.HandlerFunc) { u.answers.Store(path, handler) }
 
 // rows joins n generated rows. They are the same in every run.
 func rows(n int, row func(i int, random *rand.Rand) string) string {

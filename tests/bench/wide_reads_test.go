@@ -1,0 +1,217 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
+)
+
+// A read is one kind of answer, in one size.
+type read struct {
+	name string
+	service
+	rows int
+	// arguments follow top.
+	arguments string
+	// delivery, if set, sends the answer in its own way.
+	delivery func(b *testing.B, answer string) http.HandlerFunc
+	// role has lines for the reader's role.
+	role string
+}
+
+// tenfold returns each read, and then the same with ten times the rows.
+func tenfold(reads ...read) (both []read) {
+	for _, usual := range reads {
+		larger := usual
+		larger.rows *= 10
+		both = append(both, usual, larger)
+	}
+	return both
+}
+
+const (
+	asTable    = `,"format":"table"`
+	expandDeep = `,"expand":["to_Child/to_Child/to_Child"]`
+)
+
+var (
+	v2, v4       = service{fields: 16}, service{v4: true, fields: 16}
+	wide, wider  = service{fields: 200}, service{fields: 2000}
+	threeLevels  = []int{4, 3, 2}
+	hideTwoLines = "hide docs Documents DocumentField1 DocumentField5\n"
+)
+
+func (r rig) answers(b *testing.B) {
+	r.compareReads(b, append(tenfold(
+		read{name: "V4", service: v4, rows: 25},
+		read{name: "V2, three levels expanded", service: service{fields: 16, children: threeLevels}, rows: 5, arguments: expandDeep},
+		read{name: "V4, three levels expanded", service: service{v4: true, fields: 16, children: threeLevels}, rows: 5, arguments: expandDeep},
+		read{name: "V4, escapes and non-ASCII", service: service{v4: true, fields: 16, text: awkwardText}, rows: 25},
+		read{name: "V2 as a table", service: v2, rows: 25, arguments: asTable},
+		read{name: "V2, gzipped and chunked", service: v2, rows: 25, delivery: gzipped},
+		read{name: "V2, pretty-printed", service: v2, rows: 25, delivery: indented}),
+		read{name: "V2, 200 fields", service: wide, rows: 25},
+		read{name: "V2, 2,000 fields", service: wider, rows: 25},
+		read{name: "V2, 200 fields as a table", service: wide, rows: 25, arguments: asTable},
+		read{name: "V2, 2,000 fields as a table", service: wider, rows: 25, arguments: asTable}))
+}
+
+func (r rig) roles(b *testing.B) {
+	const onlyOnePlant = `rows docs Documents "DocumentField0 eq 'Plant 1710' and DocumentField7 ge 0"` + "\n"
+	r.compareReads(b, tenfold(
+		read{name: "V2, `hide`", service: v2, rows: 25, role: hideTwoLines},
+		read{name: "V2, `hide` and `rows`", service: v2, rows: 25, role: hideTwoLines + onlyOnePlant}))
+}
+
+func (r rig) compareReads(b *testing.B, reads []read) {
+	printHeading()
+	for _, c := range reads {
+		b.Run(fmt.Sprint(c.name, " ", c.rows), func(b *testing.B) {
+			const path = "/docs/Documents"
+			answer, lines := c.answer("Documents", c.rows), r.backend("docs", "")
+			r.serve("/docs/$metadata", c.metadata("Documents"))
+			if r.serve(path, answer); c.delivery != nil {
+				r.handle(path, c.delivery(b, answer))
+			}
+			if c.role != "" {
+				lines += "role reader {\nread docs *\n" + c.role + "}"
+			}
+			ours, _ := startOurs(b, uncut(lines))
+			// The proxy's client asks for no compression, so the proxy unzips too.
+			compareBriefly(b, fmt.Sprintf("%s, %d rows, %s", c.name, c.rows, size(len(answer))), r.proxy.get(path, marker, c.rows),
+				ours.call("Documents_list", fmt.Sprintf(`{"top":%d%s}`, c.rows, c.arguments), c.rows))
+		})
+	}
+}
+
+func gzipped(b *testing.B, answer string) http.HandlerFunc {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	if _, err := io.WriteString(w, answer); errors.Join(err, w.Close()) != nil {
+		b.Fatal("cannot compress")
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		for chunk := range slices.Chunk(zipped.Bytes(), 1024) {
+			_, _ = w.Write(chunk)
+			_ = http.NewResponseController(w).Flush()
+		}
+	}
+}
+
+func indented(b *testing.B, answer string) http.HandlerFunc {
+	var pretty bytes.Buffer
+	if err := json.Indent(&pretty, []byte(answer), "", "  "); err != nil {
+		b.Fatal(err)
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", strconv.Itoa(pretty.Len()))
+		_, _ = w.Write(pretty.Bytes())
+	}
+}
+
+// cuts reads answers that lose most of their bytes on the way: to the default
+// max_result, to fields, or to hide.
+func (r rig) cuts(b *testing.B) {
+	spec := strings.ReplaceAll(catalogSpec("items50", "items500", "items5000"), `{"type":"object"}`,
+		`{"type":"object","properties":{"items":{"type":"array","items":{"type":"object","properties":{"itemId":{},"price":{},"supplierId":{}}}}}}`)
+	catalog := fmt.Sprintf("backend openapi catalog {\nurl %s/catalog\nspec %s\noperations *\n}\n", r.URL, harness.WriteFile(b, b.TempDir(), "spec.json", spec))
+	items := func(n int) (tool, work string, proxied *runner) {
+		tool, answer := fmt.Sprint("items", n), catalogItems(n)
+		r.serve("/catalog/"+tool, answer)
+		return tool, "REST, " + size(len(answer)), r.proxy.get("/catalog/"+tool, marker, n)
+	}
+	r.serve("/docs/$metadata", v2.metadata("Documents"))
+	cut, _ := startOurs(b, harness.Config{MCP: catalog + r.backend("docs", "")})
+	whole, _ := startOurs(b, uncut(catalog))
+	hiding, _ := startOurs(b, uncut(catalog+"role reader {\nread catalog *\nhide catalog * items.supplierId\n}"))
+
+	printHeading()
+	const more = `"has_more":true`
+	for _, n := range []int{500, 5000} {
+		answer := v2.answer("Documents", n)
+		r.serve("/docs/Documents", answer)
+		compareBriefly(b, fmt.Sprintf("V2, %d rows, %s, cut at `max_result`", n, size(len(answer))), r.proxy.get("/docs/Documents", marker, n),
+			cut.call("Documents_list", fmt.Sprintf(`{"top":%d}`, n), n).expecting(more, 1))
+	}
+	for _, n := range []int{500, 5000} {
+		tool, work, proxied := items(n)
+		compareBriefly(b, work+", cut at `max_result`", proxied, cut.call(tool, `{"query":"laptop"}`, n).expecting(more, 1))
+	}
+	for _, n := range []int{50, 500} {
+		tool, work, proxied := items(n)
+		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"query":"laptop","fields":["items.itemId","items.price"]}`, n),
+			hiding.as("with `hide`").call(tool, `{"query":"laptop"}`, n))
+	}
+}
+
+func (r rig) views(b *testing.B) {
+	config := uncut(r.backend("sales", ""))
+	config.Files = map[string]string{"view.html": `<script>const DATA = "__DATA__"</script>` + strings.Repeat("<p>A page of about 20 KB.</p>", 700)}
+	for _, n := range usualAndTenfold {
+		config.MCP += fmt.Sprintf(`view UI_Orders%d {
+			description "Shows orders"
+			template view.html
+			data orders sales "Orders%[1]d?$filter=SalesOrganization eq '1710'&$top=%[1]d" {
+				select SalesOrder CreationDate TotalNetAmount PurchaseOrderByCustomer
+			}
+		}`+"\n", n)
+	}
+	ours, _ := startOurs(b, config)
+	printHeading()
+	for _, n := range usualAndTenfold {
+		_, _, path := listOrders(n)
+		compareBriefly(b, fmt.Sprintf("A view of %d rows", n), r.proxy.get(path, marker, n), ours.call(fmt.Sprint("UI_Orders", n), "{}", n))
+	}
+}
+
+// totals has the rows of a service without $apply added up by the gateway.
+func (r rig) totals(b *testing.B) {
+	printHeading()
+	for _, n := range []int{10_000, 100_000, 1_000_000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			r.handle("/sales/Orders25", ledger(n))
+			defer r.serve("/sales/Orders25", salesOrders(25))
+			ours, _ := startOurs(b, uncut(r.backend("sales", "aggregate_rows 1000000")))
+			total := ours.call("Orders25_aggregate", `{"group_by":["SoldToParty"],"measures":["sum(TotalNetAmount)","count"]}`, n)
+			pages := &runner{server: r.proxy, want: `"SoldToParty"`, count: ledgerPage, exchange: func(_ int, answer *bytes.Buffer) (err error) {
+				for skip := 0; skip < n && err == nil; skip += ledgerPage {
+					err = send(newRequest(http.MethodGet, fmt.Sprintf("%s/sales/Orders25?$top=%d&$skip=%d", r.proxy.url, ledgerPage, skip), ""), answer)
+				}
+				return err
+			}}
+			each := n / ledgerCustomers
+			compareBriefly(b, fmt.Sprintf("A total over %d rows", n), pages.alone(),
+				total.expecting(fmt.Sprintf(`"sum(TotalNetAmount)":"%d.00","count":%d}`, each*1225/100, each), ledgerCustomers).alone())
+		})
+	}
+}
+
+const ledgerPage, ledgerCustomers = 5000, 100
+
+// ledger serves n orders of 12.25 each, by $top and $skip, without holding them.
+func ledger(n int) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		top, _ := strconv.Atoi(r.URL.Query().Get("$top"))
+		skip, _ := strconv.Atoi(r.URL.Query().Get("$skip"))
+		answer := fmt.Appendf(make([]byte, 0, 200*top), `{"d":{"__count":"%d","results":[`, n)
+		for i := skip; i < min(skip+top, n); i++ {
+			answer = strconv.AppendInt(append(answer, `{"__metadata":{"uri":"https://s4.example.com/sap/opu/odata/sap/SALES/Orders","type":"SALES.Order"},"SalesOrder":"`...), int64(i), 10)
+			answer = strconv.AppendInt(append(answer, `","SoldToParty":"`...), int64(17100000+i%ledgerCustomers), 10)
+			answer = append(answer, `","TotalNetAmount":"12.25"},`...)
+		}
+		_, _ = w.Write(append(bytes.TrimSuffix(answer, []byte(",")), "]}}"...))
+	}
+}

@@ -1,0 +1,106 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
+)
+
+// briefTurn lets some hundred runners finish in a few minutes.
+const briefTurn = 150 * time.Millisecond
+
+// usualAndTenfold are the rows of a page.
+var usualAndTenfold = []int{25, 250}
+
+// A rig is what every part of BenchmarkWide shares.
+type rig struct {
+	*upstream
+	proxy *server
+}
+
+// BenchmarkWide times each feature and each way in, at its usual size and at
+// ten times that. It prints the further tables in docs/performance.md.
+func BenchmarkWide(b *testing.B) {
+	r := rig{upstream: newUpstream(b)}
+	r.proxy = startProxy(b, r.upstream)
+	r.serve("/sales/$metadata", salesMetadata("Orders25", "Orders250"))
+	for _, n := range usualAndTenfold {
+		r.serve(fmt.Sprintf("/sales/Orders%d", n), salesOrders(n))
+	}
+	b.Run("HTTP", r.overHTTP)
+	b.Run("Stdio", r.overStdio)
+	b.Run("CLI", r.fromCommandLine)
+	b.Run("Answers", r.answers)
+	b.Run("Cuts", r.cuts)
+	b.Run("Roles", r.roles)
+	b.Run("Callers", r.manyCallers)
+	b.Run("Views", r.views)
+	b.Run("Search", r.search)
+	b.Run("Writes", r.writes)
+	b.Run("Upload", r.upload)
+	b.Run("Totals", r.totals)
+	b.Run("Start", r.startAndReload)
+}
+
+// backend returns the block for the upstream's OData service of that name.
+func (r rig) backend(name, options string) string {
+	return fmt.Sprintf("backend odata %s {\nurl %s/%[1]s\nentity_sets *\n%[3]s\n}\n", name, r.URL, options)
+}
+
+// uncut returns a config under which no answer is cut.
+func uncut(lines string) harness.Config {
+	return harness.Config{MCP: "max_result 20000000\ndiscovery off\n" + lines}
+}
+
+// compareBriefly is compare with short turns.
+func compareBriefly(b *testing.B, work string, runners ...*runner) {
+	for _, r := range runners {
+		r.turn = briefTurn
+	}
+	compare(b, work, runners...)
+}
+
+// as returns the server under another name, for the table.
+func (s *server) as(name string) *server {
+	other := *s
+	other.name = name
+	return &other
+}
+
+// expecting changes what the answer must hold.
+func (r *runner) expecting(want string, count int) *runner {
+	r.want, r.count = want, count
+	return r
+}
+
+// alone makes one call at a time.
+func (r *runner) alone() *runner {
+	r.callers = 1
+	return r
+}
+
+// check makes the n-th call, which must succeed.
+func (r *runner) check(b *testing.B, n int) {
+	if err := r.once(n, new(bytes.Buffer)); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// A cost is what one piece of work took.
+type cost struct {
+	cpu, elapsed time.Duration
+	peak         int
+}
+
+// costOf measures work that a running process does.
+func costOf(b *testing.B, pid int, work func()) cost {
+	forgetPeak(b, pid)
+	before, start := cpuTime(b, pid), time.Now()
+	work()
+	return cost{cpuTime(b, pid) - before, time.Since(start), memory(b, pid, "VmHWM")}
+}
