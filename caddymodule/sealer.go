@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/certmagic"
+	"go.uber.org/zap"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
@@ -66,7 +67,9 @@ func newSealer(ctx caddy.Context, configured string) (*seal.Sealer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("secret: %w", err)
 	}
-	return seal.Rotating(value.Get)
+	return seal.Rotating(value.Get, func(err error) {
+		ctx.Logger().Error("the changed secret cannot be used, so the old one is still valid", zap.Error(err))
+	})
 }
 
 // loadSecret returns the secret in storage, and makes it at first start.

@@ -46,11 +46,13 @@ const overlap = time.Hour
 
 // A Sealer seals and opens tokens.
 type Sealer struct {
-	secret func() string
-	keys   atomic.Pointer[keys]
+	secret   func() string
+	unusable func(error)
+	keys     atomic.Pointer[keys]
 }
 
 type keys struct {
+	// secret is the last one seen, which current comes from if it was usable.
 	secret  string
 	current cipher.AEAD
 	// previous opens tokens until retired.
@@ -61,18 +63,18 @@ type keys struct {
 // New returns a Sealer whose key is derived from secret.
 func New(secret []byte) (*Sealer, error) {
 	fixed := string(secret)
-	return Rotating(func() string { return fixed })
+	return Rotating(func() string { return fixed }, nil)
 }
 
 // Rotating returns a Sealer that follows a secret as it changes. A new secret
-// that is too short is ignored.
-func Rotating(secret func() string) (*Sealer, error) {
+// that is too short is reported once to unusable, and the old one stays in use.
+func Rotating(secret func() string, unusable func(error)) (*Sealer, error) {
 	first := secret()
 	aead, err := derive(first)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sealer{secret: secret}
+	s := &Sealer{secret: secret, unusable: unusable}
 	s.keys.Store(&keys{secret: first, current: aead})
 	return s, nil
 }
@@ -90,13 +92,20 @@ func derive(secret string) (cipher.AEAD, error) {
 
 func (s *Sealer) latest() *keys {
 	k := s.keys.Load()
-	if secret := s.secret(); secret != k.secret {
-		if aead, err := derive(secret); err == nil {
-			s.keys.CompareAndSwap(k, &keys{secret: secret, current: aead, previous: k.current, retired: time.Now().Add(overlap)})
-			return s.keys.Load()
-		}
+	secret := s.secret()
+	if secret == k.secret {
+		return k
 	}
-	return k
+	next := *k
+	next.secret = secret
+	aead, err := derive(secret)
+	if err == nil {
+		next.current, next.previous, next.retired = aead, k.current, time.Now().Add(overlap)
+	}
+	if s.keys.CompareAndSwap(k, &next) && err != nil {
+		s.unusable(err)
+	}
+	return s.keys.Load()
 }
 
 // Size returns the length of a token with a payload of n bytes.

@@ -12,7 +12,7 @@ import (
 
 func sealerOf(t testing.TB, secret *string) *seal.Sealer {
 	t.Helper()
-	s, err := seal.Rotating(func() string { return strings.Repeat(*secret, seal.MinSecret) })
+	s, err := seal.Rotating(func() string { return strings.Repeat(*secret, seal.MinSecret) }, func(err error) { t.Error(err) })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,6 +59,21 @@ func TestAReplacedSecretOpensForAnHour(t *testing.T) {
 		time.Sleep(time.Hour)
 		wantOpen(t, s, seal.ErrInvalid, "p", old)
 	})
+}
+
+func TestAShortReplacementIsReportedOnce(t *testing.T) {
+	secret, reports := strings.Repeat("a", seal.MinSecret), 0
+	s, err := seal.Rotating(func() string { return secret }, func(error) { reports++ })
+	if err != nil {
+		t.Fatal(err)
+	}
+	secret = "password"
+	for range 2 {
+		wantOpen(t, sealerOf(t, new("a")), nil, "p", s.Seal("p", time.Minute, []byte("state")))
+	}
+	if reports != 1 {
+		t.Errorf("it was reported %d times", reports)
+	}
 }
 
 func TestAShortSecretIsRefused(t *testing.T) {
