@@ -197,3 +197,20 @@ func TestKeyringThroughAnOutage(t *testing.T) {
 		p.expect(newSigner("b"), ErrUnavailable, 4)
 	})
 }
+
+func TestKeysDoNotOutliveADaysOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		signer, p := newSigner("a"), newPublisher(t)
+		p.keys = keysOf(signer)
+		p.expect(signer, nil, 1)
+		p.keys = nil
+		time.Sleep(23 * time.Hour)
+		p.expect(signer, nil, 2)
+		time.Sleep(time.Hour)
+		p.expect(signer, ErrUnavailable, 3)
+
+		p.keys = keysOf(signer)
+		time.Sleep(retryAfter)
+		p.expect(signer, nil, 4)
+	})
+}

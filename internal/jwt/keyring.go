@@ -13,6 +13,9 @@ const (
 	// staleAfter, as on a gateway that stood idle, the caller waits for that.
 	refreshAfter = 15 * time.Minute
 	staleAfter   = 30 * time.Minute
+	// voidAfter ends our trust in keys that cannot be renewed. Otherwise a broken
+	// route to the issuer would keep a withdrawn key alive for ever.
+	voidAfter = 24 * time.Hour
 	// retryAfter is the pause after a failed fetch.
 	retryAfter   = 2 * time.Second
 	fetchTimeout = 10 * time.Second
@@ -21,8 +24,13 @@ const (
 // ErrUnavailable means that a token could not be judged for lack of keys.
 var ErrUnavailable = errors.New("the issuer's keys cannot be fetched")
 
+// ErrWithdrawn marks a fetch that the issuer answered, to say that it has no
+// keys for us. Unlike an outage, it voids the keys that we hold.
+var ErrWithdrawn = errors.New("the issuer offers no signing key")
+
 // A Keyring follows an issuer's keys as they rotate. It fetches them when first
-// needed, one fetch at a time, and keeps the last good set while fetches fail.
+// needed, one fetch at a time, and keeps the last good set for a day while
+// fetches fail.
 type Keyring struct {
 	fetch    func(context.Context) (KeySet, error)
 	cooldown time.Duration
@@ -66,6 +74,9 @@ func (r *Keyring) renewIfOld() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	age := time.Since(r.fetched)
+	if age >= voidAfter {
+		r.keys = nil
+	}
 	if age < refreshAfter || r.err != nil && time.Since(r.finished) < retryAfter {
 		return nil
 	}
@@ -110,6 +121,8 @@ func (r *Keyring) start() <-chan struct{} {
 		r.running, r.err, r.finished = nil, err, time.Now()
 		if err == nil {
 			r.keys, r.fetched = keys, r.finished
+		} else if errors.Is(err, ErrWithdrawn) {
+			r.keys, r.fetched = nil, time.Time{}
 		}
 	}()
 	return done

@@ -41,12 +41,12 @@ type Key struct {
 type KeySet []Key
 
 // ParseKeySet reads a JWKS document. It skips keys that are not for signatures,
-// too weak or of an unknown type, and fails if none is left.
+// too weak or of an unknown type, and returns [ErrWithdrawn] if none is left.
 func ParseKeySet(document []byte) (KeySet, error) {
 	var listed struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	if json.Unmarshal(document, &listed) != nil {
+	if json.Unmarshal(document, &listed) != nil || listed.Keys == nil {
 		return nil, errors.New("this is not a JSON Web Key Set")
 	}
 	var set KeySet
@@ -56,7 +56,7 @@ func ParseKeySet(document []byte) (KeySet, error) {
 		}
 	}
 	if len(set) == 0 {
-		return nil, fmt.Errorf("the key set has no signing key that is RSA of %d bits or more, ECDSA or Ed25519", minRSABits)
+		return nil, fmt.Errorf("%w that is RSA of %d bits or more, ECDSA or Ed25519", ErrWithdrawn, minRSABits)
 	}
 	return set, nil
 }
