@@ -138,7 +138,7 @@ func (h *Handler) provisionEngine(ctx caddy.Context, use Use) (err error) {
 		CallTimeout: time.Duration(h.CallTimeout), Refresh: time.Duration(h.Refresh), StartWait: use.StartWait,
 		Store: h.host.Store, Sealer: h.host.Sealer, Version: version(), Metrics: ctx.GetMetricsRegistry(),
 		Volatile: binding.OnCloudFoundry() && !h.host.Store.Shared(),
-		Audit: ctx.Logger(auditLog{}), Logger: ctx.Logger(),
+		Audit:    ctx.Logger(auditLog{}), Logger: ctx.Logger(),
 	})
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/bearer"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/glob"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
@@ -59,7 +60,7 @@ func listed(settings []string) []string {
 func (s *sites) admit(w http.ResponseWriter, r *http.Request) bool {
 	if !s.serves(r.Host) {
 		s.logger.Info("refused a Host that is not configured", zap.String("host", suggest.Clip(r.Host)))
-		http.Error(w, "This Host is not served. Add it to `hosts`, or set `public_url`.", http.StatusMisdirectedRequest)
+		bearer.WriteRefusal(w, r, http.StatusMisdirectedRequest, "unknown_host", "This Host is not served. Add it to `hosts`, or set `public_url`.")
 		return false
 	}
 	pages := r.Header["Origin"]
@@ -70,7 +71,7 @@ func (s *sites) admit(w http.ResponseWriter, r *http.Request) bool {
 	header.Add("Vary", "Origin")
 	if len(pages) > 1 || !s.trusts(pages[0], r.Host) {
 		s.logger.Info("refused an Origin that is not configured", zap.String("origin", suggest.Clip(pages[0])))
-		http.Error(w, "This Origin may not call. Add it to `origins`.", http.StatusForbidden)
+		bearer.WriteRefusal(w, r, http.StatusForbidden, "forbidden", "This Origin may not call. Add it to `origins`.")
 		return false
 	}
 	header.Set("Access-Control-Allow-Origin", pages[0])

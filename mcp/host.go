@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
@@ -21,6 +22,9 @@ type Host struct {
 	// Sealer seals state with the key that all replicas share.
 	Sealer *seal.Sealer
 }
+
+// Resource returns the gateway's identifier as a protected resource.
+func (h *Host) Resource() string { return h.PublicURL + strings.TrimSuffix(h.Path, "/") }
 
 // HostKey is the context key of the *Host.
 type HostKey struct{}

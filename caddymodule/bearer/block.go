@@ -118,7 +118,7 @@ func resolveAll(settings []string) (err error) {
 func (b *Block) advertise(server string, provider signin.Provider, stepUp bool) error {
 	name := provider.Qualify
 	if b.SignIn != nil {
-		provider.Verify = b.identify
+		provider.Issuer, provider.Verify = server, b.identify
 		front, err := signin.New(b.SignIn, b.host, provider, b.logger)
 		if err != nil {
 			return fmt.Errorf("signin: %w", err)
@@ -164,6 +164,9 @@ func (b *Block) Authenticate(ctx context.Context, token string) (*mcp.Caller, er
 	}
 	if err := b.dialect.entitled(caller); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInsufficientScope, err)
+	}
+	if front := b.description.signin; front != nil {
+		caller.Client = cmp.Or(front.Holder(ctx, token), caller.Client)
 	}
 	return caller, nil
 }

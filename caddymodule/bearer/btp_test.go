@@ -122,6 +122,9 @@ func TestIAS(t *testing.T) {
 	r.refused(p.Token(changed(user, claims{"app_tid": "zone-2"})), 401, "its app_tid")
 	r.refused(p.Token(changed(user, claims{"aud": "other"})), 401, "its aud")
 	r.refused(p.Token(changed(user, claims{"azp": "stranger"})), 401, "refuses to give keys")
+	for _, azp := range []string{"a\nb", strings.Repeat("a", 257)} {
+		r.refused(p.Token(changed(user, claims{"azp": azp})), 401, "not an id")
+	}
 	equal(t, "sources kept", r.members[0].Provider.(*IAS).state.sources.EstimatedSize(), 2)
 	equal(t, "issuers", fmt.Sprint(tenantIssuers("https://acme.a.test", []string{"b.test"})), "[https://acme.a.test https://b.test https://acme.b.test]")
 }

@@ -20,25 +20,26 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, by *member, reason
 	case errors.Is(reason, errNoToken):
 		kind = noToken
 		g.demand(w.Header(), "", g.scopes, "")
-		writeRefusal(w, r, http.StatusUnauthorized, "unauthorized", "Sign in, and send the access token as a bearer token.")
+		WriteRefusal(w, r, http.StatusUnauthorized, "unauthorized", "Sign in, and send the access token as a bearer token.")
 	case errors.Is(reason, ErrInsufficientScope):
 		kind = insufficientScope
 		g.demand(w.Header(), "insufficient_scope", by.Scopes, "")
-		writeRefusal(w, r, http.StatusForbidden, "insufficient_scope", "The token lacks a scope or role that this server requires.")
+		WriteRefusal(w, r, http.StatusForbidden, "insufficient_scope", "The token lacks a scope or role that this server requires.")
 	case errors.Is(reason, ErrUnavailable):
 		kind = unavailable
 		w.Header().Set("Retry-After", "2")
-		writeRefusal(w, r, http.StatusServiceUnavailable, "temporarily_unavailable", "The token cannot be checked now. Try again.")
+		WriteRefusal(w, r, http.StatusServiceUnavailable, "temporarily_unavailable", "The token cannot be checked now. Try again.")
 	default:
 		kind = invalidToken
 		g.demand(w.Header(), "invalid_token", g.scopes, "")
-		writeRefusal(w, r, http.StatusUnauthorized, "invalid_token", "The token is not valid for this server, or it has expired.")
+		WriteRefusal(w, r, http.StatusUnauthorized, "invalid_token", "The token is not valid for this server, or it has expired.")
 	}
 	g.record(r, by, kind, reason)
 }
 
-// writeRefusal takes plain ASCII, for which Go's quoting is JSON's.
-func writeRefusal(w http.ResponseWriter, r *http.Request, status int, code, description string) {
+// WriteRefusal answers a request whose body will not be read. It takes plain
+// ASCII, for which Go's quoting is JSON's.
+func WriteRefusal(w http.ResponseWriter, r *http.Request, status int, code, description string) {
 	// To reuse the connection, net/http would wait for the body before answering.
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
 		w.Header().Set("Connection", "close")

@@ -110,7 +110,7 @@ func (e *Entra) settle() error {
 
 // scopePrefix goes before a scope's name, or Entra takes it for one of Graph's.
 func (e *Entra) scopePrefix() string {
-	named, resource := strings.TrimSuffix(e.IdentifierURI, "/"), resourceURL(e.host)
+	named, resource := strings.TrimSuffix(e.IdentifierURI, "/"), e.host.Resource()
 	if e.SignIn != nil {
 		return cmp.Or(named, "api://"+e.ClientID) + "/"
 	}

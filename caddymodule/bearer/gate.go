@@ -93,7 +93,7 @@ func (g *Gate) publish(host *mcp.Host) error {
 		}
 	}
 	metadata := map[string]any{
-		"resource":                 resourceURL(host),
+		"resource":                 host.Resource(),
 		"authorization_servers":    servers,
 		"bearer_methods_supported": []string{"header"},
 	}
@@ -117,9 +117,6 @@ func checkPublicURL(host *mcp.Host) error {
 	}
 	return nil
 }
-
-// resourceURL is the gateway's identifier as a protected resource.
-func resourceURL(host *mcp.Host) string { return host.PublicURL + strings.TrimSuffix(host.Path, "/") }
 
 // Names returns the names of the auth blocks.
 func (g *Gate) Names() []string {

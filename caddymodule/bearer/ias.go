@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
+
+// iasID is what an unverified claim must look like to be sent in a header.
+var iasID = regexp.MustCompile(`^[!-~]{1,256}$`)
 
 // IAS accepts the tokens of the SAP Cloud Identity Services tenant that is
 // bound. IAS has no scopes: the APIs in a token's ias_apis count as such.
@@ -100,7 +104,7 @@ func (i *IAS) keysFor(issuer string, claims jwt.Claims) location {
 			header.Set(name, value)
 		}
 	}
-	return location{base: issuer, anyIssuer: true, header: header}
+	return location{base: issuer, anyIssuer: true, header: header, sap: true}
 }
 
 func (i *IAS) verify(ctx context.Context, token *jwt.Token) (*mcp.Caller, error) {
@@ -124,6 +128,11 @@ func (i *IAS) verify(ctx context.Context, token *jwt.Token) (*mcp.Caller, error)
 
 func (i *IAS) verifySignature(ctx context.Context, token *jwt.Token) error {
 	at := i.keysFor(iasIssuer(token.Claims), token.Claims)
+	for name := range at.header {
+		if !iasID.MatchString(at.header.Get(name)) {
+			return fmt.Errorf("the token's value for %s is not an id", name)
+		}
+	}
 	if at.key() == i.source.key() {
 		_, err := i.source.verify(ctx, token)
 		return err

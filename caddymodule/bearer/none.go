@@ -44,7 +44,7 @@ func (g *Gate) admitAnonymous(w http.ResponseWriter, r *http.Request) (*mcp.Call
 	}
 	if err := checkLocal(r); err != nil {
 		g.record(r, &g.members[0], notLocal, err)
-		writeRefusal(w, r, http.StatusForbidden, "forbidden", "This server has no authentication, so it serves only direct requests from its own machine.")
+		WriteRefusal(w, r, http.StatusForbidden, "forbidden", "This server has no authentication, so it serves only direct requests from its own machine.")
 		return nil, false
 	}
 	return anonymous, true

@@ -37,7 +37,7 @@ func (o *OIDC) Provision(ctx caddy.Context) error {
 		return err
 	}
 	if len(o.Audiences) == 0 {
-		o.Audiences = []string{resourceURL(mcp.HostFrom(ctx))}
+		o.Audiences = []string{mcp.HostFrom(ctx).Resource()}
 	}
 	if slices.Contains(o.Audiences, "") {
 		return errors.New("an audience cannot be empty")
@@ -113,7 +113,7 @@ func (b *Block) discoverConnection(ctx context.Context, id string, password *sec
 		return nil, nil, errors.New("the provider publishes no authorization_endpoint or no token_endpoint")
 	}
 	return &signin.Connection{
-		Issuer: found.Issuer, AuthorizeURL: found.AuthorizeURL, TokenURL: found.TokenURL,
+		Issuer: found.Issuer, SendsIssuer: found.SendsIssuer, AuthorizeURL: found.AuthorizeURL, TokenURL: found.TokenURL,
 		ClientID: id, ClientSecret: password.Get(), HTTP: b.state.client,
 	}, found, nil
 }
@@ -159,7 +159,7 @@ func isAccessToken(token *jwt.Token) bool {
 		kind := strings.ToLower(claims.String("token_use", "typ")) // Cognito, Keycloak
 		scoped := claims.Has("scope") || claims.Has("scp")
 		return !slices.Contains([]string{"id", "refresh", "offline", "logout"}, kind) &&
-			(scoped || !claims.Has("nonce") && !claims.Has("at_hash") && !claims.Has("c_hash"))
+			(scoped || !slices.ContainsFunc([]string{"nonce", "at_hash", "c_hash", "events"}, claims.Has))
 	}
 	return false
 }

@@ -42,6 +42,7 @@ func TestOIDCRefusals(t *testing.T) {
 		{claims{"nbf": time.Now().Unix() + 300}, "not valid yet"},
 		{claims{"sub": nil, "client_id": nil}, "no subject"},
 		{claims{"nonce": "n"}, "ID token"},
+		{claims{"events": claims{"http://schemas.openid.net/event/backchannel-logout": claims{}}}, "ID token"},
 		{claims{"typ": "Refresh", "scope": "a"}, "refresh token"},
 		{claims{"cnf": claims{"jkt": "x"}}, "DPoP"},
 	} {

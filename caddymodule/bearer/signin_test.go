@@ -13,18 +13,25 @@ import (
 	"testing"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/idptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
-// signIn goes through the gateway to a provider, refreshes, and returns the
-// scopes of the token that it ends up with.
+// signIn returns the scopes that signInAs ends up with.
 func (r *rig) signIn(p *idptest.Provider, scope string) string {
+	r.t.Helper()
+	return fmt.Sprint(r.signInAs(p, scope).Scopes)
+}
+
+// signInAs goes through the gateway to a provider, refreshes, and returns the
+// caller that the new token stands for.
+func (r *rig) signInAs(p *idptest.Provider, scope string) *mcp.Caller {
 	r.t.Helper()
 	const returnTo = "http://localhost:7777/"
 	p.Callback = gateway + "/oauth/callback"
 	browser := idptest.NewBrowser(r.t, idptest.Network{p.URL: p.Mux, gateway: http.HandlerFunc(func(w http.ResponseWriter, asked *http.Request) {
 		r.Public(asked.URL.Path).ServeHTTP(w, asked)
 	})})
-	client := browser.Do(http.MethodPost, gateway+"/oauth/register", `{"token_endpoint_auth_method":"none","redirect_uris":["`+returnTo+`"]}`).Field("client_id")
+	client := browser.Do(http.MethodPost, gateway+"/oauth/register", `{"client_name":"Assistant","token_endpoint_auth_method":"none","redirect_uris":["`+returnTo+`"]}`).Field("client_id")
 	back := browser.Decide(browser.Get(gateway+"/oauth/authorize?"+url.Values{
 		"response_type": {"code"}, "client_id": {client}, "scope": {scope}, "resource": {gateway + "/mcp"}, "state": {"a+b"},
 		"code_challenge": {"E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"}, "code_challenge_method": {"S256"},
@@ -36,7 +43,7 @@ func (r *rig) signIn(p *idptest.Provider, scope string) string {
 		"code_verifier": {"dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"}, "resource": {gateway + "/mcp"},
 	})
 	tokens = browser.Post(gateway+"/oauth/token", url.Values{"grant_type": {"refresh_token"}, "client_id": {client}, "refresh_token": {tokens.Field("refresh_token")}})
-	return fmt.Sprint(r.admit(tokens.Field("access_token")).Scopes)
+	return r.admit(tokens.Field("access_token"))
 }
 
 func TestSignInAtEachProvider(t *testing.T) {
@@ -81,4 +88,12 @@ func TestSignInWithAnX509Binding(t *testing.T) {
 		"certificate": string(certificate), "key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 	}))
 	equal(t, "scopes", newRig(t, "auth xsuaa {; signin; tls {; ca %s; }; }", ca).signIn(p, ""), "[read write]")
+}
+
+func TestCallerNamesTheClientThatSignedIn(t *testing.T) {
+	t.Setenv("CLIENT_SECRET", idptest.Secret)
+	p := idptest.OIDC(t)
+	r := newRig(t, "auth oidc {; issuer %s; signin {; client_id gateway; client_secret {env.CLIENT_SECRET}; }; }", p.URL)
+	equal(t, "client", r.signInAs(p, "").Client, "Assistant (http://localhost)")
+	equal(t, "client of a token from elsewhere", r.admit(p.Token(nil)).Client, "test-client")
 }

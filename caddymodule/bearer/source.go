@@ -22,8 +22,10 @@ const (
 	defaultCooldown = 10 * time.Second
 )
 
-// errBadRequest is how SAP's key endpoints say that a token is not theirs.
-var errBadRequest = errors.New("HTTP 400")
+var (
+	errBadRequest  = errors.New("HTTP 400")
+	errKeysRefused = fmt.Errorf("%w: it refuses to give keys for this token (HTTP 400)", jwt.ErrWithdrawn)
+)
 
 // A location says where an issuer publishes its keys.
 type location struct {
@@ -36,6 +38,8 @@ type location struct {
 	// header is sent along for the keys.
 	header   http.Header
 	cooldown time.Duration
+	// sap marks a key endpoint whose HTTP 400 says that the token is not for us.
+	sap bool
 }
 
 // A source follows the discovery document and the keys at one location.
@@ -54,6 +58,7 @@ type discovery struct {
 	TokenURL     string   `json:"token_endpoint"`
 	Scopes       []string `json:"scopes_supported"`
 	AuthMethods  []string `json:"token_endpoint_auth_methods_supported"`
+	SendsIssuer  bool     `json:"authorization_response_iss_parameter_supported"`
 }
 
 func newSource(at location, client *http.Client) *source {
@@ -65,8 +70,8 @@ func newSource(at location, client *http.Client) *source {
 // verify checks a token's signature.
 func (s *source) verify(ctx context.Context, token *jwt.Token) (*jwt.Key, error) {
 	key, err := s.keys.Verify(ctx, token)
-	if errors.Is(err, errBadRequest) {
-		return nil, fmt.Errorf("the issuer refuses to give keys for this token: %w", errBadRequest)
+	if errors.Is(err, errKeysRefused) {
+		return nil, errKeysRefused // a verdict on the token, not an outage
 	}
 	return key, err
 }
@@ -111,7 +116,9 @@ func (s *source) fetchKeys(ctx context.Context) (jwt.KeySet, error) {
 		address = s.discovered.Load().KeysURL
 	}
 	body, err := s.get(ctx, address, s.header)
-	if err != nil {
+	if s.sap && errors.Is(err, errBadRequest) {
+		return nil, errKeysRefused
+	} else if err != nil {
 		return nil, err
 	}
 	keys, err := jwt.ParseKeySet(body)

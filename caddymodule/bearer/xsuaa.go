@@ -58,7 +58,7 @@ func (x *XSUAA) Provision(ctx caddy.Context) error {
 	if err := x.provision(ctx, x, "xsuaa", sapAlgorithms, x.url, domain, x.zone, x.app, x.clientID); err != nil {
 		return err
 	}
-	x.source = x.state.source(location{keysURL: domain + "/token_keys?zid=" + url.QueryEscape(x.zone)})
+	x.source = x.state.source(location{keysURL: domain + "/token_keys?zid=" + url.QueryEscape(x.zone), sap: true})
 
 	connect, err := x.connectBound(bound, "xsuaa", "/oauth/authorize")
 	if err != nil {

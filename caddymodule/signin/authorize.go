@@ -41,7 +41,6 @@ func IsAPIScope(scope string) bool {
 type request struct {
 	// Client is the digest of the client's id, which can be long.
 	Client      string `json:"c"`
-	Name        string `json:"n,omitempty"`
 	RedirectURI string `json:"r"`
 	State       string `json:"s,omitempty"`
 	Challenge   string `json:"p"`
@@ -70,11 +69,11 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) problem {
 	if c == nil {
 		return "The gateway does not know this application. Remove the server from the application and add it again."
 	}
-	req := request{Client: digest(id), Name: c.Name, RedirectURI: query.Get("redirect_uri"), State: query.Get("state")}
+	req := request{Client: digest(id), RedirectURI: query.Get("redirect_uri"), State: query.Get("state")}
 	if req.RedirectURI == "" && len(c.RedirectURIs) == 1 {
 		req.RedirectURI = c.RedirectURIs[0]
 	}
-	if !s.mayRedirect(c, req.RedirectURI) {
+	if !s.mayRedirect(id, c, req.RedirectURI) {
 		s.logForeignRedirect(req.RedirectURI)
 		return "The application wants to return to an address that is not allowed. The gateway's administrator can add it to redirect_uris."
 	}
@@ -118,7 +117,7 @@ func (s *Server) readOptions(req *request, query url.Values) *refusal {
 
 // checkResource accepts the MCP endpoint and, as MCP allows, its origin.
 func (s *Server) checkResource(parameters url.Values) *refusal {
-	ours := s.host.PublicURL + s.host.Path
+	ours := s.host.Resource()
 	for _, resource := range parameters["resource"] {
 		resource = strings.TrimSuffix(resource, "/")
 		if !strings.EqualFold(resource, ours) && !strings.EqualFold(resource, s.host.PublicURL) {
@@ -200,8 +199,9 @@ func (s *Server) providerCode(r *http.Request, query url.Values) (string, *refus
 	case err != nil:
 		s.logger.Error("the provider cannot be reached", zap.Error(err))
 		return "", providerDown
-	case to.Issuer != "" && query.Has("iss") && query.Get("iss") != to.Issuer:
-		return "", refuse("server_error", "The answer came from another identity provider.")
+	case to.Issuer != "" && (to.SendsIssuer || query.Has("iss")) && query.Get("iss") != to.Issuer:
+		s.logger.Warn("an authorization response did not name the provider in iss", zap.String("expected", to.Issuer))
+		return "", refuse("server_error", "The answer may have come from another identity provider.")
 	case query.Has("error") || query.Get("code") == "":
 		s.logger.Warn("the provider refused a sign-in", loggable(query.Get("error"), query.Get("error_description")))
 		code := query.Get("error")

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"strings"
@@ -163,5 +164,22 @@ func TestCallbackRefusals(t *testing.T) {
 		if back := r.Get(callback + query).Returned(); back.Get("error") != want || back.Has("code") || strings.Contains(back.Encode(), "private") {
 			t.Errorf("%s: got %v, want %s", query, back, want)
 		}
+	}
+}
+
+func TestAnswerMustNameAProviderThatPromisesTo(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	for _, s := range r.replicas {
+		s.provider.Connect = func(ctx context.Context) (*Connection, error) {
+			to, err := r.connect(ctx)
+			to.SendsIssuer = true
+			return to, err
+		}
+	}
+	if back := r.approve(r.newClient()); back.Get("error") != "server_error" {
+		t.Errorf("without iss: got %.100v", back)
+	}
+	if back := r.Get(r.Visited[1] + "&iss=" + r.provider.URL).Returned(); !back.Has("code") {
+		t.Errorf("with iss: got %v", back)
 	}
 }

@@ -23,7 +23,7 @@ const (
 func (s *Server) Challenged(caller *mcp.Caller) {
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	s.save(ctx, challengedKey(digest(caller.Token)), true, reactionTime)
+	s.save(ctx, challengedKey(accessID(caller.Token)), true, reactionTime)
 }
 
 func challengedKey(access string) string { return "signin/1/challenged/" + access }

@@ -70,12 +70,16 @@ func (s *Server) hasDocument(id string) bool { return s.documents != nil && isDo
 
 // mayRedirect consults the allow-list each time, so that narrowing it also
 // holds for clients that registered earlier.
-func (s *Server) mayRedirect(c *client, uri string) bool {
-	if c.redirects != nil {
-		return c.redirects.allows(uri)
+func (s *Server) mayRedirect(id string, c *client, uri string) bool {
+	return s.allowListOf(id).allows(uri) && (c.redirects != nil ||
+		slices.ContainsFunc(c.RedirectURIs, func(registered string) bool { return sameRedirect(registered, uri) }))
+}
+
+func (s *Server) allowListOf(id string) allowList {
+	if configured := s.clients[id]; configured != nil {
+		return configured.redirects
 	}
-	return s.redirects.allows(uri) &&
-		slices.ContainsFunc(c.RedirectURIs, func(registered string) bool { return sameRedirect(registered, uri) })
+	return s.redirects
 }
 
 // register implements RFC 7591 without keeping anything.

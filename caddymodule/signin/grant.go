@@ -24,8 +24,10 @@ type grant struct {
 	ID string `json:"i"`
 	// Generation counts the refreshes so far.
 	Generation int `json:"g"`
-	// Access is the digest of the access token that was issued along with it.
+	// Access is the accessID of the token that was issued along with it.
 	Access string `json:"a"`
+	// RedirectURI is where the code was sent.
+	RedirectURI string `json:"r"`
 	// Token is the provider's refresh token, and Scope what to send with it.
 	Token string `json:"t"`
 	Scope string `json:"s,omitempty"`
@@ -51,8 +53,15 @@ func (s *Server) checkRotation(ctx context.Context, g *grant) *refusal {
 		return nil
 	}
 	s.logger.Warn("a replaced refresh token was presented, so its sign-in has ended")
+	s.end(ctx, g)
+	return refuse("invalid_grant", "The refresh token has been replaced, or its sign-in has ended. Sign in again.")
+}
+
+// end voids all of g's refresh tokens, even if whoever caused that hangs up.
+func (s *Server) end(ctx context.Context, g *grant) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
 	s.save(ctx, g.key(), rotation{Generation: math.MaxInt32}, grantTTL)
-	return refuse("invalid_grant", "The refresh token has been replaced. Sign in again.")
 }
 
 // rotate advances g. A repeat within the grace period does not prolong it.
@@ -77,7 +86,7 @@ func (s *Server) load(ctx context.Context, key string, record any) error {
 
 // save only logs a failure: by now the answer stands either way.
 func (s *Server) save(ctx context.Context, key string, record any, ttl time.Duration) {
-	value, _ := json.Marshal(record) // numbers and a time
+	value, _ := json.Marshal(record) // our own plain values
 	if err := s.host.Store.Put(ctx, key, value, ttl); err != nil {
 		s.logger.Error("the store failed", zap.Error(err))
 	}

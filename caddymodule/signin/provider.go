@@ -19,6 +19,8 @@ const maxTokenAnswer = 256 << 10
 
 // A Provider is the identity provider behind a Server.
 type Provider struct {
+	// Issuer identifies the provider. What one issued is never sent to another.
+	Issuer string
 	// Scopes are the scopes that every caller needs, as clients name them.
 	Scopes []string
 	// Resource is the resource indicator that the provider wants, if any.
@@ -35,8 +37,10 @@ type Provider struct {
 
 // A Connection holds a provider's endpoints and the gateway's client there.
 type Connection struct {
-	// Issuer, if set, must equal the iss of an authorization response.
+	// Issuer, if set, must equal the iss of an authorization response. SendsIssuer
+	// says that each response has one (RFC 9207).
 	Issuer                 string
+	SendsIssuer            bool
 	AuthorizeURL, TokenURL string
 	ClientID, ClientSecret string
 	// Basic sends the secret in the Authorization header, not in the form.

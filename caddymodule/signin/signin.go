@@ -4,7 +4,7 @@
 //
 // The access token is the provider's own. Registrations, pending requests,
 // codes and refresh tokens are sealed, so any replica can serve any step; the
-// store only records what has been used.
+// store only records what has been used, and which client holds a token.
 package signin
 
 import (
@@ -48,7 +48,7 @@ func New(config *Config, host *mcp.Host, provider Provider, logger *zap.Logger) 
 	if !validPath.MatchString(s.path) {
 		return nil, fmt.Errorf("path %q: write a path such as /mcp-oauth, without a slash at its end", s.path)
 	}
-	if strings.EqualFold(s.path, host.Path) {
+	if strings.EqualFold(s.url(""), host.Resource()) {
 		return nil, errors.New("path must differ from the path that serves MCP")
 	}
 	// A moved server leaves the host's own metadata to the ingress behind us.
@@ -123,14 +123,23 @@ const (
 	sealedGrant   purpose = "signin grant 1"
 )
 
+// binding ties each step of a sign-in to the provider, so that its codes and
+// tokens never go to one that replaces it. Registrations outlast such a change.
+func (s *Server) binding(p purpose, boundTo string) []string {
+	if p == sealedClient || p == sealedSecret {
+		return []string{s.issuer, boundTo}
+	}
+	return []string{s.issuer, boundTo, s.provider.Issuer}
+}
+
 // seal returns value as a token that only this server opens, and only for boundTo.
 func (s *Server) seal(p purpose, ttl time.Duration, value any, boundTo string) string {
 	payload, _ := json.Marshal(value) // our own structs of strings and numbers
-	return s.host.Sealer.Seal(string(p), ttl, payload, s.issuer, boundTo)
+	return s.host.Sealer.Seal(string(p), ttl, payload, s.binding(p, boundTo)...)
 }
 
 // open reports whether token is genuine and current, and decodes it into value.
 func (s *Server) open(p purpose, token string, value any, boundTo string) bool {
-	payload, err := s.host.Sealer.Open(string(p), token, s.issuer, boundTo)
+	payload, err := s.host.Sealer.Open(string(p), token, s.binding(p, boundTo)...)
 	return err == nil && json.Unmarshal(payload, value) == nil
 }

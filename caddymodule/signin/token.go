@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
+
+// usedTTL outlasts every code that can be sealed for one of the provider's.
+const usedTTL = stepTTL + codeTTL
 
 var (
 	grantTypes    = []string{"authorization_code", "refresh_token"}
@@ -40,7 +44,7 @@ func (s *Server) token(r *http.Request) (int, any, *refusal) {
 	if refused := s.checkResource(r.PostForm); refused != nil {
 		return 0, nil, refused
 	}
-	var exchange func(ctx context.Context, client string, form url.Values) (*issued, *refusal)
+	var exchange func(ctx context.Context, id string, form url.Values) (*issued, *refusal)
 	switch r.PostForm.Get("grant_type") {
 	case "authorization_code":
 		exchange = s.exchangeCode
@@ -49,15 +53,15 @@ func (s *Server) token(r *http.Request) (int, any, *refusal) {
 	default:
 		return 0, nil, refuse("unsupported_grant_type", "grant_type must be "+strings.Join(grantTypes, " or ")+".")
 	}
-	answer, refused := exchange(r.Context(), digest(id), r.PostForm)
+	answer, refused := exchange(r.Context(), id, r.PostForm)
 	return http.StatusOK, answer, refused
 }
 
-func (s *Server) exchangeCode(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
+func (s *Server) exchangeCode(ctx context.Context, id string, form url.Values) (*issued, *refusal) {
 	var req request
 	verifier := form.Get("code_verifier")
 	switch {
-	case !s.open(sealedCode, form.Get("code"), &req, client):
+	case !s.open(sealedCode, form.Get("code"), &req, digest(id)):
 		return nil, refuse("invalid_grant", "The code has expired, or was not issued to this client.")
 	case !validVerifier.MatchString(verifier) || !equal(digest(verifier), req.Challenge):
 		return nil, refuse("invalid_grant", "code_verifier is missing or wrong.")
@@ -65,11 +69,8 @@ func (s *Server) exchangeCode(ctx context.Context, client string, form url.Value
 		return nil, refuse("invalid_grant", "redirect_uri differs from that of the authorization request.")
 	}
 	used := usedKey(req.Code)
-	first, err := s.host.Store.PutIfAbsent(ctx, used, []byte{1}, stepTTL+codeTTL)
-	if err != nil {
-		return nil, s.storeFailed(err)
-	} else if !first {
-		return nil, refuse("invalid_grant", "The code has been used.")
+	if refused := s.claimCode(ctx, used); refused != nil {
+		return nil, refused
 	}
 	tokens, caller, refused := s.redeem(ctx, url.Values{
 		"grant_type":    {"authorization_code"},
@@ -82,17 +83,39 @@ func (s *Server) exchangeCode(ctx context.Context, client string, form url.Value
 		_ = s.host.Store.Delete(context.WithoutCancel(ctx), used) // it expires anyway
 		return nil, refused
 	}
-	s.logger.Info("signed in", zap.String("tenant", caller.Tenant), zap.String("caller", caller.Subject), zap.String("client", req.Name))
-	return s.issue(client, caller, grant{ID: rand.Text(), Token: tokens.Refresh, Scope: req.Scope}), nil
+	g := grant{ID: rand.Text(), RedirectURI: req.RedirectURI, Token: tokens.Refresh, Scope: req.Scope}
+	s.save(ctx, used, g.ID, usedTTL)
+	s.logger.Info("signed in", zap.String("tenant", caller.Tenant), zap.String("caller", caller.Subject), zap.String("client", s.label(id, g.RedirectURI)))
+	return s.issue(ctx, id, caller, g), nil
+}
+
+// claimCode lets a code through once. Its record names the grant that it
+// yielded, if any yet, which a second use ends (OAuth 2.1, section 4.1.3).
+func (s *Server) claimCode(ctx context.Context, key string) *refusal {
+	first, err := s.host.Store.PutIfAbsent(ctx, key, []byte(`""`), usedTTL)
+	if err != nil {
+		return s.storeFailed(err)
+	} else if first {
+		return nil
+	}
+	if g := new(grant); s.load(ctx, key, &g.ID) == nil && g.ID != "" {
+		s.logger.Warn("a code was presented again, so its sign-in has ended")
+		s.end(ctx, g)
+	}
+	return refuse("invalid_grant", "The code has been used.")
 }
 
 // usedKey takes the provider's code, since reloading the callback seals it anew.
 func usedKey(code string) string { return "signin/1/code/" + digest(code) }
 
-func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*issued, *refusal) {
+func (s *Server) refresh(ctx context.Context, id string, form url.Values) (*issued, *refusal) {
 	var g grant
-	if !s.open(sealedGrant, form.Get("refresh_token"), &g, client) {
+	if !s.open(sealedGrant, form.Get("refresh_token"), &g, digest(id)) {
 		return nil, refuse("invalid_grant", "The refresh token has expired, or was not issued to this client.")
+	}
+	if !s.allowListOf(id).allows(g.RedirectURI) {
+		s.logForeignRedirect(g.RedirectURI)
+		return nil, refuse("invalid_grant", "The redirect URI of this sign-in is no longer allowed.")
 	}
 	if refused := s.checkChallenged(ctx, &g); refused != nil {
 		return nil, refused
@@ -104,12 +127,17 @@ func (s *Server) refresh(ctx context.Context, client string, form url.Values) (*
 	if refused != nil {
 		return nil, refused
 	}
+	// Otherwise a client would answer each 403 with a refresh that cannot help.
+	if slices.ContainsFunc(s.provider.Scopes, func(scope string) bool { return !caller.HasScope(scope) }) {
+		return nil, refuse("invalid_grant", "This sign-in lacks a scope that the gateway requires. Sign in again.")
+	}
 	g.Token = cmp.Or(tokens.Refresh, g.Token)
 	s.rotate(ctx, &g)
-	return s.issue(client, caller, g), nil
+	return s.issue(ctx, id, caller, g), nil
 }
 
-func (s *Server) issue(client string, caller *mcp.Caller, g grant) *issued {
+func (s *Server) issue(ctx context.Context, id string, caller *mcp.Caller, g grant) *issued {
+	s.noteHolder(ctx, caller, s.label(id, g.RedirectURI))
 	answer := &issued{
 		AccessToken: caller.Token,
 		TokenType:   "Bearer",
@@ -117,8 +145,8 @@ func (s *Server) issue(client string, caller *mcp.Caller, g grant) *issued {
 		Scope:       strings.Join(caller.Scopes, " "),
 	}
 	if g.Token != "" {
-		g.Access = digest(caller.Token)
-		answer.RefreshToken = s.seal(sealedGrant, grantTTL, g, client)
+		g.Access = accessID(caller.Token)
+		answer.RefreshToken = s.seal(sealedGrant, grantTTL, g, digest(id))
 	}
 	return answer
 }

@@ -187,3 +187,47 @@ func TestOutagesDoNotEndASignIn(t *testing.T) {
 	r.expect(r.exchange(client, code), "")
 	r.expect(r.refresh(client, token), "")
 }
+
+func TestReusedCodeEndsItsSignIn(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	client := r.newClient()
+	other, code := r.signIn(client), r.approve(client).Get("code")
+	token := r.expect(r.exchange(client, code), "").Field("refresh_token")
+
+	// Whoever has merely seen the code cannot end it.
+	r.expect(r.exchange(client, code, "code_verifier", strings.Repeat("w", 43)), "invalid_grant")
+	token = r.expect(r.refresh(client, token), "").Field("refresh_token")
+
+	r.expect(r.exchange(client, code), "invalid_grant")
+	r.expect(r.refresh(client, token), "invalid_grant")
+	r.expect(r.refresh(client, other), "")
+}
+
+func TestSignInEndsWhenTheConfigurationNoLongerAllowsIt(t *testing.T) {
+	elsewhere, err := compileAllowList([]string{"claude"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, change := range map[string]func(*Server){
+		"redirect URI removed": func(s *Server) { s.redirects, s.clients["ours"].redirects = elsewhere, elsewhere },
+		"scope added":          func(s *Server) { s.provider.Scopes = []string{"read", "more"} },
+		"provider replaced":    func(s *Server) { s.provider.Issuer = "https://other.test" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, idptest.OIDC(t), Config{Clients: map[string]*Client{"ours": {RedirectURIs: []string{returnTo}}}})
+			registered := r.newClient()
+			tokens := map[string]string{registered: r.signIn(registered), "ours": r.signIn("ours")}
+			change(r.replicas[0])
+			change(r.replicas[1])
+			for client, token := range tokens {
+				r.expect(r.refresh(client, token), "invalid_grant")
+			}
+		})
+	}
+}
+
+func TestResourceIsTheAdvertisedOneWhenThePathEndsInASlash(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	r.host.Path = "/mcp/"
+	r.signIn(r.newClient())
+}
