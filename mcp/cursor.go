@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
@@ -27,13 +26,7 @@ func (c *Call) sealCursor(kind byte, position []byte) string {
 // caller's rights, because a backend's next link remembers the row filter that
 // it was made under.
 func (c *Call) cursorBinding() []string {
-	outlook := c.origin.outlook
-	binding := []string{c.Caller.ID(), c.digest(), outlook.fingerprint}
-	for _, name := range outlook.rowClaims {
-		values := c.Caller.Claim(name)
-		binding = append(append(binding, strconv.Itoa(len(values))), values...)
-	}
-	return binding
+	return c.origin.outlook.appendBasis([]string{c.Caller.ID(), c.digest()}, c.Caller)
 }
 
 func (c *Call) openCursor() error {

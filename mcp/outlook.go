@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -80,6 +81,17 @@ func (c *catalog) newOutlook(held []byte) *outlook {
 		o.rights[api] = policy.Merge(byAPI[api]...)
 	}
 	return o
+}
+
+// appendBasis appends what a caller's rights rest on: what their roles say, and
+// the claims that row filters use.
+func (o *outlook) appendBasis(basis []string, caller *Caller) []string {
+	basis = append(basis, o.fingerprint)
+	for _, name := range o.rowClaims {
+		values := caller.Claim(name)
+		basis = append(append(basis, strconv.Itoa(len(values))), values...)
+	}
+	return basis
 }
 
 // permits reports whether the caller may use an operation. It is the one rule

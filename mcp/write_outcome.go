@@ -1,10 +1,14 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
 const (
@@ -32,10 +36,12 @@ type recordedAnswer struct {
 	// Withheld is true if the caller had hidden fields at the time, so that the
 	// backend's own texts are already left out.
 	Withheld bool `json:"withheld,omitempty"`
+	// Basis is a digest of what the caller's rights rested on.
+	Basis []byte `json:"basis,omitempty"`
 }
 
 func newOutcome(call *Call, result *Result, err error) *outcome {
-	o, a := new(outcome), recordedAnswer{Withheld: call.Rights.HidesAny()}
+	o, a := new(outcome), recordedAnswer{Withheld: call.Rights.HidesAny(), Basis: call.basis()}
 	if err != nil {
 		failure := AsError(err)
 		o.Code, a.Message, a.Details = failure.Code, failure.Message, map[string]json.RawMessage{}
@@ -56,8 +62,11 @@ func (o *outcome) replay(call *Call) (*Result, error) {
 	var a recordedAnswer
 	text, err := call.origin.engine.opts.Sealer.Open(outcomePurpose, o.Answer, call.Caller.ID(), call.writeDigest())
 	whole := err == nil && json.Unmarshal(text, &a) == nil
-	// A plugin's tool has no rights of its own, and may have used any API's.
-	if call.Rights.HidesAny() || call.API == "" && call.origin.outlook.hidesAny() {
+	switch changed := !bytes.Equal(a.Basis, call.basis()); {
+	case changed && call.anyRights((*policy.Rights).RestrictsAny):
+		// The row may no longer be among the caller's.
+		a, whole = recordedAnswer{Status: a.Status}, false
+	case changed && call.Operation.Mask != nil, call.anyRights((*policy.Rights).HidesAny):
 		whole = a.mask(call) && whole
 	}
 
@@ -102,9 +111,16 @@ func (a *recordedAnswer) mask(call *Call) (kept bool) {
 	return err == nil
 }
 
-func (o *outlook) hidesAny() bool {
-	for _, rights := range o.rights {
-		if rights.HidesAny() {
+func (c *Call) basis() []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", c.origin.outlook.appendBasis(nil, c.Caller)))
+	return sum[:]
+}
+
+// anyRights reports whether test holds for the rights that the call may have
+// used. A plugin's tool has none of its own, and may have used any API's.
+func (c *Call) anyRights(test func(*policy.Rights) bool) bool {
+	for api, rights := range c.origin.outlook.rights {
+		if (c.API == "" || c.API == api) && test(rights) {
 			return true
 		}
 	}

@@ -174,9 +174,10 @@ func (s *service) describeRoutine(r *routine, rights *policy.Rights) mcp.Descrip
 	if r.takesKey() {
 		arguments = s.described(rights, r.set).keyArgument()
 	}
-	if len(r.Parameters) > 0 {
+	// The engine refuses the parameters that are left out.
+	if open, _ := s.parametersFor(r, rights); len(open) > 0 {
 		parameters := argument("parameters", mcp.Object, "")
-		for _, p := range r.Parameters {
+		for _, p := range open {
 			isKey := r.ActionFor != nil && slices.Contains(names(r.ActionFor.Key), p.Name)
 			schema := valueSchema(p)
 			schema.Description = sentences(schema.Description, s.note(owner, p.Name))

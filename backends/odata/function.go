@@ -84,12 +84,15 @@ func (s *service) permits(r *routine, rights *policy.Rights) bool {
 			return false
 		}
 	}
-	switch {
-	case r.set == nil:
-		return true
-	case len(r.homes) == 0 && len(rights.Hidden(r.set.Name)) > 0:
+	_, callable := s.parametersFor(r, rights)
+	switch hides := func(set *entitySet) bool { return len(rights.Hidden(set.Name)) > 0 }; {
+	case !callable:
+		return false
+	case len(r.homes) == 0 && slices.ContainsFunc(s.boundTo(r), hides):
 		// The result may be computed from a hidden field.
 		return false
+	case r.set == nil:
+		return true
 	case r.Binding.Collection:
 		return !restricted(r.set)
 	}

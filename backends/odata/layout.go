@@ -25,6 +25,14 @@ type field struct {
 	navigation *edm.Navigation
 }
 
+// holds returns the type of the field's value, or nil if that is a scalar.
+func (f *field) holds() *edm.Struct {
+	if f.navigation != nil {
+		return f.navigation.Type
+	}
+	return f.property.Type.Struct
+}
+
 // treatment says what the shaper does with a value.
 type treatment uint8
 

@@ -85,33 +85,55 @@ func (s *service) canRestrict(set *entitySet, filter string) error {
 
 // canHide implements [mcp.Target.CanHide]. A field below a complex property or
 // a contained navigation is named by its path.
-func (s *service) canHide(set *edm.Set, field string) (bool, error) {
-	typ := set.Type
-	for rest := field; typ != nil; {
-		name, below, descends := strings.Cut(rest, "/")
+func (s *service) canHide(set *edm.Set, path string) (bool, error) {
+	f, err := s.fieldAt(set.Type, path)
+	if f == nil || f.property == nil {
+		return f != nil, err
+	}
+	typ, p := set.Type, f.property
+	declaresETag := slices.ContainsFunc(typ.Properties, set.IsETag)
+	switch own := typ.Property(path) != nil; {
+	case s.isKeyAt(typ, path):
+		return false, errors.New("it is part of the key")
+	case own && typ.Analytical && len(typ.Key) == 1 && !p.Type.Kind.IsNumber():
+		return false, errors.New("the service builds the key of an analytical set from its dimensions")
+	case p.ETag || slices.Contains(set.ETagProperties, path):
+		return false, errors.New("the ETag is made from it")
+	case own && set.Concurrency && !declaresETag && p.Type.Kind == edm.DateTimeOffset:
+		return false, errors.New("the ETag may show it, since the service does not say which timestamp that is made from")
+	}
+	return true, nil
+}
+
+// isKeyAt reports whether the field at a path is in the key of its entity, which may be a contained one.
+func (s *service) isKeyAt(typ *edm.Struct, path string) bool {
+	if i := strings.LastIndexByte(path, '/'); i >= 0 {
+		holder, _ := s.fieldAt(typ, path[:i])
+		typ, path = holder.holds(), path[i+1:]
+	}
+	return slices.Contains(names(typ.Key), path)
+}
+
+// fieldAt returns the field at a path, or nil. It does not follow a navigation
+// to another set.
+func (s *service) fieldAt(typ *edm.Struct, path string) (*field, error) {
+	var f *field
+	for name := range strings.SplitSeq(path, "/") {
+		if f != nil && f.navigation != nil && !f.navigation.Contained {
+			return nil, fmt.Errorf("%s leads to another entity set; hide the field there", f.name)
+		}
+		if typ == nil {
+			return nil, nil
+		}
 		l := s.layouts.of(typ)
 		i, declared := l.index[name]
 		if !declared {
-			break
+			return nil, nil
 		}
-		p, n := l.fields[i].property, l.fields[i].navigation
-		switch {
-		case !descends && p != nil && typ.IsKey(p):
-			return false, errors.New("it is part of the key")
-		case !descends && p != nil && (p.ETag || slices.Contains(set.ETagProperties, field)):
-			return false, errors.New("the ETag is made from it")
-		case !descends:
-			return true, nil
-		case p != nil:
-			typ = p.Type.Struct
-		case n.Contained:
-			typ = n.Type
-		default:
-			return false, fmt.Errorf("%s leads to another entity set; hide the field there", name)
-		}
-		rest = below
+		f = &l.fields[i]
+		typ = f.holds()
 	}
-	return false, nil
+	return f, nil
 }
 
 // canProbe reports whether requireRow can tell if a row is inside a filter.

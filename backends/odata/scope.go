@@ -63,6 +63,12 @@ func (v viewer) of(set *entitySet) *scope {
 	return v.at(set, set.rows, "", set.rows.Type, v.rights.Hidden(set.Name))
 }
 
+// whole is like of for any set of the service. What it reads must not be shown,
+// since the set need not be exposed.
+func (v viewer) whole(set *edm.Set) *scope {
+	return v.of(&entitySet{Set: set, rows: set, path: expr.EscapePath(set.Name)})
+}
+
 func (v viewer) at(owner *entitySet, set *edm.Set, prefix string, typ *edm.Struct, hidden []string) *scope {
 	sc := &scope{viewer: v, owner: owner, set: set, prefix: prefix, typ: typ, layout: v.service.layouts.of(typ), hidden: hidden}
 	for _, path := range hidden {
@@ -110,9 +116,11 @@ func (sc *scope) reachedBy() string {
 	return sc.via
 }
 
-func (sc *scope) hides(name string) bool {
+// hides reports whether a member is hidden, or the one at a path below it.
+func (sc *scope) hides(path string) bool {
+	name, _, below := strings.Cut(path, "/")
 	i, declared := sc.layout.index[name]
-	return declared && sc.masked != nil && sc.masked[i]
+	return declared && sc.masked != nil && sc.masked[i] || below && slices.Contains(sc.hidden, sc.prefix+path)
 }
 
 // child returns the scope of a complex property or of a navigation's target. It
@@ -158,15 +166,17 @@ func (sc *scope) descend(f *field) *scope {
 // betrays reports whether following n would reveal a hidden field, because that
 // equals a field at the other end.
 func (sc *scope) betrays(n *edm.Navigation, child *scope) bool {
-	if sc.masked == nil && child.masked == nil {
+	if len(sc.hidden)+len(child.hidden) == 0 {
 		return false
 	}
 	joins := func(n *edm.Navigation, from, to *scope) bool {
-		return n != nil && slices.ContainsFunc(n.Constraints, func(c edm.Constraint) bool {
-			return from.hides(c.Property) != to.hides(c.Referenced)
-		})
+		return slices.ContainsFunc(n.Constraints, func(c edm.Constraint) bool { return from.hides(c.Property) != to.hides(c.Referenced) })
 	}
-	return joins(n, sc, child) || joins(n.Type.Navigation(n.Partner), child, sc)
+	// Either end may name the other as its partner. If neither does, any way back could be.
+	return joins(n, sc, child) || slices.ContainsFunc(n.Type.Navigations, func(back *edm.Navigation) bool {
+		unpaired := n.Partner == "" && back.Partner == "" && len(n.Constraints) == 0
+		return (back.Name == n.Partner || back.Type == sc.typ && (back.Partner == n.Name || unpaired)) && joins(back, child, sc)
+	})
 }
 
 // reaches reports whether the i-th field exists for the caller.

@@ -33,7 +33,7 @@ func (sh *shaper) maskEnvelope(dst []byte, sc *scope, many bool, function string
 		key := sh.Key()
 		switch name, keyed := string(jsonx.Unquote(key)), append(append(dst, key...), ':'); {
 		case isControl(name) && !sc.withholds(name):
-			dst = append(sh.Copy(keyed), ',')
+			dst = sh.maskControl(keyed, name, sc)
 		case name != "d" && name != "results" && name != "value" && name != function:
 			sh.Skip()
 		case many || name == "d" && function != "" && sh.firstName() == function && !sc.declares(function):
@@ -64,9 +64,10 @@ func (sh *shaper) mask(dst []byte, sc *scope) []byte {
 	return sh.Copy(dst)
 }
 
-// withholds reports whether an annotation holds messages that may quote a hidden field.
+// withholds reports whether an annotation may quote a hidden field: messages
+// can hold its value, and a context URL lists what the guard has selected.
 func (sc *scope) withholds(name string) bool {
-	return sc.rights.HidesAny() && strings.HasSuffix(name, "essages")
+	return sc.rights.HidesAny() && (strings.HasSuffix(name, "essages") || name == "@odata.context" || name == "@context")
 }
 
 func (sh *shaper) maskMember(dst, key []byte, sc *scope) []byte {
@@ -87,5 +88,16 @@ func (sh *shaper) maskMember(dst, key []byte, sc *scope) []byte {
 		sh.Skip()
 		return dst
 	}
-	return append(sh.Copy(keyed), ',')
+	return sh.maskControl(keyed, string(name), sc)
+}
+
+// maskControl copies a member's value. A link that pages keeps only its presence:
+// it repeats the row filter and the sort values, which may be of hidden fields.
+func (sh *shaper) maskControl(dst []byte, name string, sc *scope) []byte {
+	pages := name == "__next" || name == "__delta" || strings.HasSuffix(name, "nextLink") || strings.HasSuffix(name, "deltaLink")
+	if !pages || !sc.rights.HidesAny() || !isControl(name) || sh.Peek() != '"' {
+		return append(sh.Copy(dst), ',')
+	}
+	sh.Skip()
+	return append(dst, `"withheld",`...)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -67,27 +68,24 @@ func (s *service) actedOn(r *routine) *entitySet {
 	return nil
 }
 
-// permitsAction reports whether the caller's row filters can be kept. An action
-// that is not on one entity may change any row.
+// permitsAction reports whether the caller's hidden fields and row filters can be
+// kept. An action that is not on one entity may change any row.
 func (s *service) permitsAction(a action, rights *policy.Rights) bool {
-	if !rights.RestrictsAny() {
-		return true
-	}
-	if a.on != nil {
+	switch _, callable := s.parametersFor(a.routine, rights); {
+	case !callable || !rights.RestrictsAny():
+		return callable
+	case a.on != nil:
 		// Only a grant on the set says which role's filter applies to a V2 import.
 		return rights.Allows(a.on.Name, policy.Act) && a.on.reachesByKey(rights)
+	case a.set != nil:
+		return rights.AllowsFreely(a.set.Name, policy.Act)
 	}
-	return !slices.ContainsFunc(s.sets, func(set *entitySet) bool {
-		_, restricted := rights.Rows(set.Name, policy.Act)
-		return restricted && rights.Allows(set.Name, policy.Act) || isRestricted(rights, set) && rights.Allows(set.Name, policy.Read)
-	})
+	return rights.AllowsFreely(a.Name, policy.Act)
 }
 
 // showsResult reports whether the caller may see what the service answers.
 func (s *service) showsResult(a action, rights *policy.Rights) bool {
-	unreadable := func(set *entitySet) bool { return !rights.Allows(set.Name, policy.Read) }
-	computed := len(a.homes) == 0 && a.on != nil && len(rights.Hidden(a.on.Name)) > 0
-	return s.permits(a.routine, rights) && !computed && !slices.ContainsFunc(a.homes, unreadable)
+	return s.permits(a.routine, rights) && !slices.ContainsFunc(a.homes, func(set *entitySet) bool { return !rights.Allows(set.Name, policy.Read) })
 }
 
 // returnsSubject reports whether the result is one entity of the set that is acted on.
@@ -129,16 +127,24 @@ func (v viewer) act(a action) (c *change, err error) {
 
 // check takes a parameter that is named like a property for its new value.
 // What else an action does, the metadata does not tell.
-func (w *act) check(context.Context) error {
+func (w *act) check(ctx context.Context) error {
 	if w.entity == nil {
 		return nil
 	}
 	rows := w.entity.rowFilter(policy.Act)
-	setByParameter := func(name string) bool { return member(w.parameters, name).Exists() && w.entity.key.Get(name).IsNull() }
-	if !slices.ContainsFunc(rows.Members(), setByParameter) {
+	given := []byte{'{'}
+	for _, p := range w.entity.typ.Properties {
+		for name, value := range w.parameters.ForEach {
+			if strings.EqualFold(name.Str, p.Name) && !w.entity.typ.IsKey(p) {
+				given = append(jsonx.AppendKey(given, p.Name), value.Raw...)
+			}
+		}
+	}
+	after := &futureRow{scope: w.entity.scope, given: gjson.ParseBytes(append(given, '}')), kept: w.entity.found.Result, relatives: newRelatives(ctx)}
+	if len(given) == len("{") || !slices.ContainsFunc(rows.Members(), after.touches) {
 		return nil
 	}
-	return (&futureRow{scope: w.entity.scope, given: w.parameters, kept: w.entity.found.Result}).judge(rows)
+	return after.judge(rows)
 }
 
 func (w *act) preview(dst []byte) []byte {

@@ -35,6 +35,7 @@ func (s *service) offerBatch(api *mcp.API) {
 	target := &mcp.Target{
 		Name: s.config.Name + "_batch", Label: "Several changes as one", Category: s.config.Category,
 		Description: "Creates, updates, deletes and actions that all succeed or all fail.",
+		CanHide:     func(string) (bool, error) { return false, nil }, // its members' sets have the fields
 	}
 	target.Operations = []*mcp.Operation{{
 		Name: "batch", Tool: target.Name, Target: target, Access: policy.Act, Composite: true, Confirm: s.config.Confirm,

@@ -69,16 +69,8 @@ func (sc *scope) describeUpload() mcp.Description {
 		argument("base64", mcp.String, "The content, if it is not text.")), replaces, creates, sc.owner.about())
 }
 
-// describeAction leaves out the parameters that are named like hidden fields,
-// so that the engine refuses them.
 func (s *service) describeAction(a action, rights *policy.Rights) mcp.Description {
-	r, op := *a.routine, *a.Operation
-	if a.on != nil {
-		hidden := rights.Hidden(a.on.Name)
-		op.Parameters = slices.DeleteFunc(slices.Clone(op.Parameters), func(p *edm.Property) bool { return slices.Contains(hidden, p.Name) })
-	}
-	r.Operation = &op
-	d := s.describeRoutine(&r, rights)
+	d := s.describeRoutine(a.routine, rights)
 	if a.on != nil || a.set == nil && s.version == edm.V2 {
 		d.Input.Properties = append(d.Input.Properties, etagProperty())
 	}

@@ -71,7 +71,7 @@ func (e *subject) root(ctx context.Context) (*subject, error) {
 	for _, n := range way {
 		path, template = path+"/"+expr.EscapePath(n.Name), template+"/"+n.Name
 	}
-	sc := e.of(&entitySet{Set: set, rows: set, path: expr.EscapePath(set.Name)})
+	sc := e.whole(set)
 	found, err := sc.fetchAt(ctx, path, template)
 	switch {
 	case err != nil:

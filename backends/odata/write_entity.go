@@ -55,9 +55,9 @@ func (sc *scope) createBelow(n *edm.Navigation) (*change, error) {
 }
 
 func (w *creation) check(ctx context.Context) error {
-	entity := &futureRow{scope: w.scope, given: w.given}
+	entity := &futureRow{scope: w.scope, given: w.given, relatives: newRelatives(ctx)}
 	if w.parent != nil {
-		entity.parent, entity.via = &futureRow{scope: w.parent.scope, kept: w.parent.found.Result}, w.via
+		entity.parent, entity.via = &futureRow{scope: w.parent.scope, kept: w.parent.found.Result, relatives: entity.relatives}, w.via
 	}
 	if err := entity.checkCreate(); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (sc *scope) update() (*change, error) {
 }
 
 func (w *update) check(ctx context.Context) error {
-	after := &futureRow{scope: w.scope, given: w.given}
+	after := &futureRow{scope: w.scope, given: w.given, relatives: newRelatives(ctx)}
 	if w.current = w.entity.found.Result; !w.service.replaces() {
 		after.kept = w.current
 	}
@@ -186,7 +186,12 @@ func (sc *scope) delete() (*change, error) {
 	return c, err
 }
 
-func (deletion) check(context.Context) error { return nil }
+func (w deletion) check(ctx context.Context) error {
+	if !w.rights.RestrictsAny() {
+		return nil
+	}
+	return w.checkCascade(ctx, w.key, maxCascadeDepth)
+}
 
 func (w deletion) preview(dst []byte) []byte {
 	return append(jsonx.AppendKey(dst, "entity"), w.shown()...)

@@ -48,9 +48,14 @@ func namesParent(typ *edm.Struct, p *edm.Property) bool {
 
 // leadsToParent reports whether the key of n's target is a part of typ's own.
 func leadsToParent(typ *edm.Struct, n *edm.Navigation) bool {
-	own := names(typ.Key)
-	return !n.Collection && len(n.Type.Key) > 0 && len(n.Type.Key) < len(own) &&
-		!slices.ContainsFunc(n.Type.Key, func(p *edm.Property) bool { return !slices.Contains(own, p.Name) })
+	return !n.Collection && extendsKey(typ, n.Type)
+}
+
+// extendsKey reports whether the key of child is that of parent and more.
+func extendsKey(child, parent *edm.Struct) bool {
+	own := names(child.Key)
+	return len(parent.Key) > 0 && len(parent.Key) < len(own) &&
+		!slices.ContainsFunc(parent.Key, func(p *edm.Property) bool { return !slices.Contains(own, p.Name) })
 }
 
 // insertable returns the scope of the entities that the caller may create along n, or nil.

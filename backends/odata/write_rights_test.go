@@ -98,7 +98,7 @@ func TestRowFiltersHoldOnWrites(t *testing.T) {
 
 	// Where it cannot be judged.
 	own.Fail("Machines_create", `{"body":{"Name":"x"}}`, mcp.Forbidden, "not certain")
-	own.Fail("Parts_create", `{"body":{"ID":"M1","Weight":1}}`, mcp.Forbidden, "not certain")
+	own.Fail("Parts_create", `{"body":{"Weight":1}}`, mcp.Forbidden, "not certain")
 	own.Fail("Machines_update", `{"key":{"ID":"M1"},"body":{"Manual@odata.bind":{"File":"a"}}}`, mcp.Forbidden, "the link could move")
 	own.Fail("Manuals_upload", `{"content_type":"text/plain","text":"a"}`, mcp.InvalidArguments, "key")
 	refused(t, own, "StopAll", `{}`)

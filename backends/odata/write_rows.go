@@ -22,7 +22,8 @@ type futureRow struct {
 	parent *futureRow
 	via    *edm.Navigation
 	// asked keeps what its children have looked up, since each look scans them all.
-	asked map[string]lookedUp
+	asked     map[string]lookedUp
+	relatives *relatives
 }
 
 type lookedUp struct {
@@ -58,9 +59,9 @@ func (r *futureRow) checkNested(sc *scope, given gjson.Result) error {
 			case n == nil:
 				err = r.checkNested(sc.child(i), item)
 			case sc == r.scope:
-				err = (&futureRow{scope: sc.child(i), given: item, parent: r, via: n}).checkCreate()
+				err = (&futureRow{scope: sc.child(i), given: item, parent: r, via: n, relatives: r.relatives}).checkCreate()
 			default:
-				err = (&futureRow{scope: sc.child(i), given: item}).checkCreate()
+				err = (&futureRow{scope: sc.child(i), given: item, relatives: r.relatives}).checkCreate()
 			}
 			if err != nil {
 				return err
@@ -105,11 +106,15 @@ func (r *futureRow) judge(rows expr.Filter) error {
 	if verdict == expr.Admitted {
 		return nil
 	}
+	if r.relatives.err != nil {
+		return r.relatives.err
+	}
 	var decisive string
 	if visible := slices.DeleteFunc(rows.Members(), func(name string) bool { return !slices.Contains(r.Names(), name) }); len(visible) > 0 {
 		decisive = " They depend on " + strings.Join(visible, ", ") + "."
 	}
-	if verdict == expr.Rejected {
+	// A relative that is somebody else's must look like one that does not exist.
+	if verdict == expr.Rejected || len(r.relatives.found) > 0 {
 		return mcp.Errorf(mcp.Forbidden, "This %s would be outside the rows that you may use.%s Nothing was changed.", r.owner.Name, decisive)
 	}
 	return mcp.Errorf(mcp.Forbidden, "It is not certain that this %s would be among the rows that you may use.%s Give those values exactly as the service stores them. Nothing was changed.",
@@ -119,10 +124,10 @@ func (r *futureRow) judge(rows expr.Filter) error {
 // value returns what the row will hold at a path, if that is known.
 func (r *futureRow) value(path []string) (expr.Value, bool) {
 	name := path[0]
+	if n := r.typ.Navigation(name); n != nil && len(path) > 1 && !relates(r.given, name) {
+		return r.related(n, path[1:])
+	}
 	if r.parent != nil {
-		if len(path) > 1 && r.leadsBack(name) && !relates(r.given, name) {
-			return r.parent.valueForChild(path[1:])
-		}
 		if from, inherited := inheritedFrom(r.via, name); inherited {
 			return r.inherit(from, path)
 		}
@@ -146,13 +151,6 @@ func (r *futureRow) valueForChild(path []string) (expr.Value, bool) {
 		r.asked[name] = l
 	}
 	return l.value, l.known
-}
-
-// leadsBack reports whether a navigation leads to the parent that the row is
-// created below. V2 names no partners, so there the key must tell.
-func (r *futureRow) leadsBack(name string) bool {
-	n := r.typ.Navigation(name)
-	return n != nil && r.via.Collection && (name == r.via.Partner || n.Type == r.parent.typ && leadsToParent(r.typ, n))
 }
 
 // inherit returns a parent's value, unless the child's body contradicts it:

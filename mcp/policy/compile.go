@@ -25,10 +25,11 @@ func Compile(role *Role, api string, targets []Target) (*Rights, error) {
 			return nil, fmt.Errorf("role %s: %w", role.Name, err)
 		}
 	}
-	rights := &Rights{grants: map[string][]grant{}, hidden: c.hidden}
+	limited := slices.ContainsFunc(role.Rows, func(r Rows) bool { return r.Backend == api })
+	rights := &Rights{grants: map[string][]grant{}, hidden: c.hidden, limits: limited}
 	for name, g := range c.grants {
+		g.limited = limited
 		rights.grants[name] = []grant{*g}
-		rights.limits = rights.limits || g.rows != ""
 	}
 	return Merge(rights), nil
 }

@@ -35,6 +35,8 @@ type grant struct {
 	writes Access
 	// rows is the role's filter, or empty for every row.
 	rows string
+	// limited is true if the role has a filter on any target of the API.
+	limited bool
 }
 
 func (g grant) covers(access Access) bool { return g.writes&access == access }
@@ -42,6 +44,12 @@ func (g grant) covers(access Access) bool { return g.writes&access == access }
 // Allows reports whether some role grants access to target.
 func (r *Rights) Allows(target string, access Access) bool {
 	return r == nil || slices.ContainsFunc(r.grants[target], func(g grant) bool { return g.covers(access) })
+}
+
+// AllowsFreely reports whether a role that has no row filter in the API grants
+// access to target. Only such a role can grant what may touch any row.
+func (r *Rights) AllowsFreely(target string, access Access) bool {
+	return r == nil || slices.ContainsFunc(r.grants[target], func(g grant) bool { return g.covers(access) && !g.limited })
 }
 
 // Hidden returns the fields of target that the caller must not learn, sorted.

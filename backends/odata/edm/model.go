@@ -131,7 +131,9 @@ type Navigation struct {
 	Collection  bool
 	// Contained targets belong to no entity set and are reached only from here.
 	Contained bool
-	Partner   string
+	// Cascade targets are deleted along with the entity.
+	Cascade bool
+	Partner string
 	// Constraints pairs the properties that are equal on both ends.
 	Constraints   []Constraint
 	NotFilterable bool

@@ -11,6 +11,8 @@ type association struct {
 type associationEnd struct {
 	typeName string
 	many     bool
+	// cascade deletes the other end along with this one.
+	cascade bool
 }
 
 type constraintEnd struct {
@@ -28,7 +30,7 @@ func (p *parser) association(e *element) {
 	a := &association{ends: map[string]associationEnd{}}
 	for _, c := range e.children {
 		if c.name == "End" {
-			a.ends[c.attr("Role")] = associationEnd{c.attr("Type"), c.attr("Multiplicity") == "*"}
+			a.ends[c.attr("Role")] = associationEnd{c.attr("Type"), c.attr("Multiplicity") == "*", cascades(c)}
 		}
 	}
 	constraint := e.child("ReferentialConstraint")
@@ -36,6 +38,8 @@ func (p *parser) association(e *element) {
 	a.dependent = readConstraintEnd(constraint.child("Dependent"))
 	p.associations[p.qualified(e)] = a
 }
+
+func cascades(e *element) bool { return e.child("OnDelete").attr("Action") == "Cascade" }
 
 func readConstraintEnd(e *element) constraintEnd {
 	end := constraintEnd{role: e.attr("Role")}
@@ -62,6 +66,7 @@ func (p *parser) navigation(e *element) *Navigation {
 		Name:          e.attr("Name"),
 		Label:         e.attr("label"),
 		Contained:     e.isTrue("ContainsTarget"),
+		Cascade:       cascades(e),
 		Partner:       e.attr("Partner"),
 		NotFilterable: e.isFalse("filterable"),
 	}
@@ -75,7 +80,7 @@ func (p *parser) navigation(e *element) *Navigation {
 	p.later(linkTypes, func() {
 		if a := p.associations[p.qualify(relationship)]; a != nil {
 			typeName, collection = a.ends[to].typeName, a.ends[to].many
-			n.Constraints = a.constraints(from)
+			n.Constraints, n.Cascade = a.constraints(from), a.ends[from].cascade
 			p.relations[n] = relation{a, from, to}
 		}
 		n.Type, n.Collection = p.structs[p.qualify(typeName)], collection

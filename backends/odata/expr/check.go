@@ -38,7 +38,7 @@ func (c *checker) condition(n node) (node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !related(t.Kind, edm.Boolean) || isNull(t.node) {
+	if !Comparable(t.Kind, edm.Boolean) || isNull(t.node) {
 		return nil, invalid("%s is not a condition; compare it with eq, ne, gt, ge, lt or le, and put what follows `not` in parentheses", describe(n))
 	}
 	if p, ok := t.node.(path); ok { // SAP Gateway takes no bare Boolean property
@@ -107,7 +107,7 @@ func (c *checker) unary(n unary) (typed, error) {
 		return typed{negate(operand), boolean}, err
 	}
 	t, err := c.scalar(n.operand)
-	if err == nil && !related(t.Kind, edm.Decimal) && t.Kind != edm.Duration {
+	if err == nil && !Comparable(t.Kind, edm.Decimal) && t.Kind != edm.Duration {
 		err = invalid("%s is %s, which has no negative", describe(n.operand), t.Type)
 	}
 	return typed{unary{opNegate, t.node}, t.Type}, err
@@ -136,7 +136,7 @@ func (c *checker) arithmetic(n binary) (typed, error) {
 		}
 	case sum && right.Kind == edm.Duration && (temporal || left.Kind == edm.Duration):
 		result.Type = left.Type
-	case n.op == opSub && temporal && related(left.Kind, right.Kind), !sum && left.Kind == edm.Duration && right.Kind.IsNumber():
+	case n.op == opSub && temporal && Comparable(left.Kind, right.Kind), !sum && left.Kind == edm.Duration && right.Kind.IsNumber():
 		result.Kind = edm.Duration
 	default:
 		return typed{}, invalid("%s cannot be used on %s and %s", n.op, left.Type, right.Type)

@@ -38,7 +38,7 @@ func (c *checker) comparison(n binary) (node, error) {
 		}
 		return nil, err
 	}
-	if !related(left.Kind, right.Kind) || left.Enum != right.Enum {
+	if !Comparable(left.Kind, right.Kind) || left.Enum != right.Enum {
 		return nil, invalid("%s is %s and cannot be compared with %s, which is %s", describe(n.left), left.Type, describe(n.right), right.Type)
 	}
 	return binary{n.op, left.node, right.node}, nil

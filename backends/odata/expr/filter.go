@@ -90,23 +90,32 @@ func (f Filter) Uses(name string) bool { return slices.Contains(f.Members(), nam
 
 // Members lists the entity's own properties and navigations that f names.
 func (f Filter) Members() []string {
-	names := appendMembers(nil, f.root, false)
+	var names []string
+	walkPaths(f.root, false, func(p path, inLambda bool) {
+		if p[0] == "$it" {
+			names = append(names, p[1])
+		} else if !inLambda {
+			names = append(names, p[0])
+		}
+	})
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func appendMembers(names []string, n node, inLambda bool) []string {
+// usesIt reports whether f names $it, which is another entity inside an expansion.
+func (f Filter) usesIt() (uses bool) {
+	walkPaths(f.root, false, func(p path, _ bool) { uses = uses || p[0] == "$it" })
+	return uses
+}
+
+func walkPaths(n node, inLambda bool, visit func(p path, inLambda bool)) {
 	var children []node
 	switch n := n.(type) {
 	case path:
-		if n[0] == "$it" {
-			return append(names, n[1])
-		}
-		if !inLambda {
-			return append(names, n[0])
-		}
+		visit(n, inLambda)
 	case lambda:
-		return appendMembers(appendMembers(names, n.collection, inLambda), n.body, true)
+		visit(n.collection, inLambda)
+		walkPaths(n.body, true, visit)
 	case logical:
 		children = n.terms
 	case call:
@@ -119,7 +128,6 @@ func appendMembers(names []string, n node, inLambda bool) []string {
 		children = []node{n.item}
 	}
 	for _, child := range children {
-		names = appendMembers(names, child, inLambda)
+		walkPaths(child, inLambda, visit)
 	}
-	return names
 }

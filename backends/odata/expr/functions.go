@@ -80,7 +80,8 @@ func family(kind edm.Kind) edm.Kind {
 	return kind
 }
 
-func related(a, b edm.Kind) bool {
+// Comparable reports whether values of two kinds can be compared.
+func Comparable(a, b edm.Kind) bool {
 	return a == edm.Unknown || b == edm.Unknown || family(a) == family(b)
 }
 
@@ -105,7 +106,7 @@ func (c *checker) call(n call) (typed, error) {
 			return typed{}, err
 		}
 		timestamp := param == edm.TimeOfDay && family(arg.Kind) == edm.DateTimeOffset
-		if !related(arg.Kind, param) && !timestamp {
+		if !Comparable(arg.Kind, param) && !timestamp {
 			return typed{}, invalid("argument %d of %s must be like Edm.%s, but it is %s", i+1, f.name, param, arg.Type)
 		}
 		args[i] = arg.node

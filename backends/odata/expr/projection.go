@@ -156,7 +156,7 @@ func (p *Projection) expansion(c Context, navigation path, member Member) (*Expa
 	if member.NotExpandable {
 		return nil, invalid("the service cannot expand %s", name)
 	}
-	if !member.Rows.IsAll() && (c.Version == edm.V2 || !member.Type.Collection) {
+	if !member.Rows.IsAll() && (c.Version == edm.V2 || !member.Type.Collection || member.Rows.usesIt()) {
 		return nil, restricted(navigation, "expand")
 	}
 	expansion := &Expansion{Name: name, Member: member, filter: member.Rows}

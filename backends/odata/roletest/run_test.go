@@ -1,0 +1,242 @@
+package roletest
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/demo/marked"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/destinationtest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+)
+
+const (
+	api          = "api"
+	defaultSeeds = 40
+	callsPerSeed = 60
+)
+
+var seeds = flag.Int("seeds", defaultSeeds, "how many sets of roles to try in each version")
+
+var routes = []func(*run){
+	(*run).list, (*run).list, (*run).count, (*run).get, (*run).navigate, (*run).aggregate, (*run).function, (*run).search, (*run).view,
+	(*run).describe, (*run).write, (*run).write, (*run).write, (*run).write, (*run).batch,
+}
+
+func TestRolesHoldOnEveryRoute(t *testing.T) {
+	for _, version := range []int{2, 4} {
+		t.Run(fmt.Sprint("V", version), func(t *testing.T) {
+			var service atomic.Pointer[marked.Service]
+			backend := provision(t, func(w http.ResponseWriter, r *http.Request) { service.Load().ServeHTTP(w, r) })
+			tally, played := map[string]*outcomes{}, 0
+			for seed := range *seeds {
+				service.Store(marked.New(version))
+				passed := t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+					r := &run{T: t, dice: dice{rand.New(rand.NewPCG(uint64(seed), uint64(version)))}, version: version, service: service.Load(), tally: tally}
+					r.play(backend)
+					played++
+				})
+				if !passed {
+					return
+				}
+			}
+			// A generator that stopped reaching a route would pass in silence.
+			for _, route := range slices.Sorted(maps.Keys(tally)) {
+				n := tally[route]
+				if t.Logf("%-20s %4d served, %4d refused", route, n.served, n.refused); played >= defaultSeeds && min(n.served, n.refused) == 0 {
+					t.Errorf("%s was not both served and refused", route)
+				}
+			}
+		})
+	}
+}
+
+func provision(t *testing.T, service http.HandlerFunc) *odata.Backend {
+	server := httptest.NewServer(service)
+	t.Cleanup(server.Close)
+	b := new(odata.Backend)
+	if err := b.UnmarshalCaddyfile(caddyfile.NewTestDispenser(fmt.Sprintf(`odata %s {
+		url %s%s?sap-client=%s
+		credentials basic %s %s
+		entity_sets *
+		functions *
+		actions *
+		write * create update delete
+	}`, api, server.URL, marked.Path, marked.Client, marked.User, marked.Password))); err != nil {
+		t.Fatal(err)
+	}
+	if err := b.Provision(destinationtest.Context(t)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := b.Cleanup(); err != nil {
+			t.Error(err)
+		}
+	})
+	return b
+}
+
+// A run is one set of roles, and the calls that are made under it.
+type run struct {
+	*testing.T
+	dice
+	version int
+	service *marked.Service
+	gateway *mcptest.Gateway
+	roles   []role
+	tally   map[string]*outcomes
+
+	// caller makes the present call, and now is the state before it.
+	caller caller
+	now    state
+	// last describes the latest request, and serial numbers what is written.
+	last   string
+	serial int
+}
+
+type outcomes struct{ served, refused int }
+
+func (r *run) play(backend mcp.Backend) {
+	var declared []policy.Role
+	for i := range 3 {
+		r.roles = append(r.roles, r.role())
+		declared = append(declared, r.roles[i].declare(fmt.Sprint("role", i), r.version))
+	}
+	r.gateway = mcptest.New(r, mcp.Options{
+		Backends: []mcp.Backend{backend, viewsBackend(r.T)}, Roles: declared,
+		Discovery: &mcp.Discovery{Mode: mcp.DiscoveryHybrid, Pins: sets},
+	})
+	defer func() {
+		if r.Failed() {
+			r.Logf("roles: %s\nclaims: %q\nlast request: %s", encode(declared), r.caller.claims, r.last)
+		}
+	}()
+	for range callsPerSeed {
+		r.caller, r.now = r.dice.caller(r.roles), stateOf(r.service)
+		pick(r.dice, routes...)(r)
+	}
+}
+
+type object = map[string]any
+
+func encode(v any) string {
+	text, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// send makes a call, and fails if the answer has a marker that the caller must not see.
+func (r *run) send(tool string, args object) gjson.Result {
+	r.Helper()
+	r.last = tool + " " + encode(args)
+	answer := r.gateway.As(r.caller.token()).Call(tool, encode(args))
+	if leaks := r.caller.leaks(answer.Raw, r.now, stateOf(r.service)); leaks != nil {
+		r.Fatalf("%q leaked in %s", leaks, answer)
+	}
+	return answer
+}
+
+// An operation is a call that any entrance can take.
+type operation struct {
+	set, navigation, name string
+	args                  object
+}
+
+func (op operation) routing() object {
+	routed := object{"operation": op.name, "arguments": op.args}
+	if op.set != "" {
+		routed["entitySet"] = op.set
+	}
+	if op.navigation != "" {
+		routed["navProperty"] = op.navigation
+	}
+	return routed
+}
+
+// by sends the operation through "tool", or through that discovery tool.
+func (r *run) by(entrance string, op operation) gjson.Result {
+	r.Helper()
+	if entrance == "tool" {
+		return r.send(strings.Join(where([]string{op.set, op.navigation, op.name}, func(part string) bool { return part != "" }), "_"), op.args)
+	}
+	args := op.routing()
+	args["api"] = api
+	return r.send(entrance, args)
+}
+
+var refusals = []mcp.Code{mcp.Forbidden, mcp.NotFound, mcp.InvalidArguments}
+
+func codeOf(answer gjson.Result) mcp.Code { return mcp.Code(answer.Get("error.code").Str) }
+
+// served checks that a call was answered if the oracle allows it, and otherwise
+// refused by the gateway itself.
+func (r *run) served(route string, allowed bool, answer gjson.Result) bool {
+	r.Helper()
+	switch code := codeOf(answer); {
+	case allowed && code != "" && code != mcp.ConfirmationRequired:
+		r.Fatalf("%s is allowed, but got %s", route, answer)
+	case !allowed && (!slices.Contains(refusals, code) || answer.Get("error.details.http_status").Int() == http.StatusBadRequest):
+		r.Fatalf("%s must be refused, but got %s", route, answer)
+	}
+	if r.tally[route] == nil {
+		r.tally[route] = new(outcomes)
+	}
+	if allowed {
+		r.tally[route].served++
+	} else {
+		r.tally[route].refused++
+	}
+	return allowed
+}
+
+func (r *run) equal(what string, got, want any) {
+	r.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		r.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// plain returns entities of any format with each value as text, without control
+// data, wrappers and the ETag's property.
+func plain(v gjson.Result) any {
+	for _, wrapper := range []string{"d", "results", "value"} {
+		if v.IsObject() && v.Get(wrapper).Exists() {
+			v = v.Get(wrapper)
+		}
+	}
+	switch {
+	case v.IsArray():
+		list := []any{}
+		for _, item := range v.Array() {
+			list = append(list, plain(item))
+		}
+		return list
+	case v.IsObject():
+		entity := object{}
+		for name, value := range v.Map() {
+			if !strings.ContainsAny(name, "@_#") && name != "Changed" && !value.Get("__deferred").Exists() {
+				entity[name] = plain(value)
+			}
+		}
+		return entity
+	}
+	return v.String()
+}
