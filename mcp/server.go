@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -28,8 +27,9 @@ const (
 // An exchange is what the code around go-sdk knows about a client's request.
 type exchange struct {
 	caller *Caller
-	// http is nil over stdio.
-	http *httpExchange
+	// One of these is set.
+	http  *httpExchange
+	stdio *bypass
 }
 
 // newOrigin returns an origin whose answer go-sdk will encode after its release.
@@ -46,12 +46,6 @@ type (
 	// nameKey holds the tool or resource that the client asked for.
 	nameKey struct{}
 )
-
-// ServeStdio serves one client, which has no token, until in ends.
-func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	ctx = context.WithValue(ctx, exchangeKey{}, &exchange{caller: &Caller{}})
-	return e.server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: MaxRequestSize})
-}
 
 // newServer sets up the go-sdk entrance.
 func (e *Engine) newServer() (*sdk.Server, *sdk.Implementation) {
@@ -138,11 +132,13 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 	if q := a.question(); q != nil {
 		return q.result(), nil
 	}
-	text := jsonx.Freeze(a.structured.joined()) // a copy, since go-sdk encodes it after the release
-	result := &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: cmp.Or(a.summary, text)}},
-		StructuredContent: json.RawMessage(jsonx.Bytes(text)),
-		IsError:           a.failure != nil,
+	structured := a.structured.joined() // a copy, since go-sdk encodes it after the release
+	text := &sdk.TextContent{Text: cmp.Or(a.summary, jsonx.Freeze(structured))}
+	result := &sdk.CallToolResult{Content: []sdk.Content{text}, StructuredContent: json.RawMessage(structured), IsError: a.failure != nil}
+	if x.stdio != nil {
+		if result.StructuredContent = x.stdio.structured(structured); a.summary == "" {
+			text.Text = x.stdio.text(structured)
+		}
 	}
 	if a.attached != nil {
 		result.Content = append(result.Content, a.attached)
