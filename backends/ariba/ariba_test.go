@@ -22,7 +22,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
 )
 
-func try(t *testing.T, config string, options mcp.Options) (*mcptest.Gateway, error) {
+func provision(t *testing.T, config string) (*Backend, error) {
 	t.Helper()
 	b := &Backend{}
 	if err := b.UnmarshalCaddyfile(caddyfile.NewTestDispenser("ariba api {\n" + config + "\n}")); err != nil {
@@ -33,7 +33,13 @@ func try(t *testing.T, config string, options mcp.Options) (*mcptest.Gateway, er
 			t.Error(err)
 		}
 	})
-	if err := b.Provision(destinationtest.Context(t)); err != nil {
+	return b, b.Provision(destinationtest.Context(t))
+}
+
+func try(t *testing.T, config string, options mcp.Options) (*mcptest.Gateway, error) {
+	t.Helper()
+	b, err := provision(t, config)
+	if err != nil {
 		return nil, err
 	}
 	options.Backends = []mcp.Backend{b}
@@ -163,12 +169,14 @@ func record(t *testing.T, answer string) (url string, last func() (*http.Request
 	}
 }
 
-func toolsFile(t *testing.T, content string) string {
-	path := filepath.Join(t.TempDir(), "tools.yaml")
+func toolsFile(t *testing.T, content string) string { return "tools " + tempFile(t, content) + "\n" }
+
+func tempFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "file.yaml")
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return "tools " + path + "\n"
+	return path
 }
 
 // TestProofOfConceptContract holds the tool and the envelope to what clients of
@@ -248,6 +256,22 @@ func TestTheActingUserIsPinned(t *testing.T) {
 	ann.Fail("submitApprovalAction", mcptest.With(approve, "body.userId", "bob"), mcp.InvalidArguments)
 	ann.Fail("listPendingApprovables", `{"user":"bob"}`, mcp.InvalidArguments)
 	g.Fail("listPendingApprovables", `{}`, mcp.Forbidden)
+}
+
+func TestReservedNamesAreKnownInAnyStyle(t *testing.T) {
+	url, _ := record(t, "{}")
+	for _, operation := range []string{
+		"{parameters: [{name: user_id, in: query}]}",
+		"{parameters: [{name: X-On-Behalf-Of, in: header}]}",
+		"{requestBody: {content: {application/json: {schema: {properties: {acting_user: {}}}}}}}",
+		"{requestBody: {content: {application/xml: {schema: {properties: {userId: {}}}}}}}",
+	} {
+		file := tempFile(t, "{openapi: 3.0.0, paths: {/a: {post: "+operation+"}}}")
+		_, err := try(t, url+"write \"POST /a\"\nspec "+file, mcp.Options{})
+		if err == nil || !strings.Contains(err.Error(), "must not choose") && !strings.Contains(err.Error(), "cannot be pinned") {
+			t.Errorf("%s: got %v", operation, err)
+		}
+	}
 }
 
 func TestARealmInTheToolsFileIsPinned(t *testing.T) {

@@ -1,7 +1,6 @@
 package ariba
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"regexp"
@@ -19,6 +18,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
 )
 
 // The tools of asynchronous reporting. They share one target, so that a role
@@ -37,6 +37,7 @@ type reports struct {
 	// views are globs of the view templates that may be run.
 	views       []string
 	maxUnzipped int64
+	sealer      *seal.Sealer
 }
 
 func (r *reports) target(options *backends.Options) *mcp.Target {
@@ -84,23 +85,21 @@ func (r *reports) target(options *backends.Options) *mcp.Target {
 
 // A job is Ariba's status of one.
 type job struct {
-	id, status, view string
-	files            []string
+	ticket
+	status string
+	files  []string
 	// pageToken continues the report in another job.
 	pageToken string
 	records   gjson.Result
 }
 
-func parseJob(body []byte, id string) (*job, bool) {
+func parseJob(body []byte, t ticket) *job {
 	status := gjson.ParseBytes(body)
-	j := &job{
-		id: cmp.Or(id, status.Get("jobId").String()), status: status.Get("status").Str, view: status.Get("viewTemplateName").Str,
-		pageToken: status.Get("pageToken").Str, records: status.Get("totalNumOfRecords"),
-	}
+	j := &job{ticket: t, status: status.Get("status").Str, pageToken: status.Get("pageToken").Str, records: status.Get("totalNumOfRecords")}
 	for _, file := range status.Get("files").Array() {
 		j.files = append(j.files, file.Str)
 	}
-	return j, gjson.ValidBytes(body) && j.id != ""
+	return j
 }
 
 func (j *job) completed() bool { return j.status == "completed" || j.status == "completedZeroRecords" }
@@ -122,11 +121,11 @@ func (j *job) nextStep() string {
 }
 
 func (j *job) continuation() string {
-	return "The report has more records than this job holds: for them, call " + submitTool + " with the same view and filters and with after set to " + j.id + "."
+	return "The report has more records than this job holds: for them, call " + submitTool + " with the same view and filters and with after set to " + j.text + "."
 }
 
 func (j *job) result(status int) *mcp.Result {
-	out := jsonx.AppendString([]byte(`{"jobId":`), j.id)
+	out := jsonx.AppendString([]byte(`{"jobId":`), j.text)
 	out = jsonx.AppendString(jsonx.AppendKey(out, "status"), j.status)
 	if j.records.Type == gjson.Number && j.completed() {
 		out = append(jsonx.AppendKey(out, "totalNumOfRecords"), j.records.Raw...)
@@ -141,22 +140,19 @@ func (j *job) result(status int) *mcp.Result {
 // segment matches the job ids and file names that stay one segment of a path.
 var segment = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}$`)
 
-func (r *reports) job(ctx context.Context, call *mcp.Call, id string) (*job, error) {
-	if !segment.MatchString(id) {
-		return nil, mcp.Errorf(mcp.InvalidArguments, "%q is not a job's id. Use the jobId from %s.", suggest.Clip(id), submitTool)
+func (r *reports) job(ctx context.Context, call *mcp.Call, jobID string) (*job, error) {
+	t, err := r.redeem(call, jobID)
+	if err != nil {
+		return nil, err
 	}
-	resp, err := r.results.Do(ctx, &destination.Request{Call: call, Method: http.MethodGet, Path: "/jobs/" + id, Template: "/jobs/{jobId}"})
+	resp, err := r.results.Do(ctx, &destination.Request{Call: call, Method: http.MethodGet, Path: "/jobs/" + t.id, Template: "/jobs/{jobId}"})
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Release()
-	j, ok := parseJob(resp.Body, id)
-	if !ok || j.status == "" {
+	j := parseJob(resp.Body, t)
+	if !gjson.ValidBytes(resp.Body) || j.status == "" {
 		return nil, mcp.Errorf(apiError, "Ariba's answer is not a job's status. Ask the administrator to check result_url.")
-	}
-	// Other programs in the realm run jobs too, over views that are not exposed.
-	if j.view != "" && !glob.MatchAny(r.views, j.view) {
-		return nil, mcp.Errorf(mcp.NotFound, "No job over an exposed view has this id.")
 	}
 	return j, nil
 }
@@ -207,7 +203,7 @@ func (s *submission) query(ctx context.Context) (string, error) {
 		return "", mcp.Errorf(mcp.Conflict, "Nothing was submitted, since job %s has not completed. %s", before.id, before.nextStep())
 	case before.pageToken == "":
 		return "", mcp.Errorf(mcp.InvalidArguments, "Nothing was submitted, since job %s is the last of its report.", before.id)
-	case before.view != "" && before.view != s.call.Args.Get("view").Str:
+	case before.view != s.call.Args.Get("view").Str:
 		return "", mcp.Errorf(mcp.InvalidArguments, "Nothing was submitted, since job %s is over the view %s.", before.id, before.view)
 	}
 	return string(spec.AppendEscaped([]byte("pageToken="), before.pageToken)), nil
@@ -234,9 +230,9 @@ func (s *submission) Commit(ctx context.Context, _ string) (*mcp.Result, error) 
 		return nil, err
 	}
 	defer resp.Release()
-	j, ok := parseJob(resp.Body, "")
-	if !ok {
+	id := gjson.GetBytes(resp.Body, "jobId").String()
+	if !gjson.ValidBytes(resp.Body) || !segment.MatchString(id) {
 		return nil, mcp.Errorf(mcp.OutcomeUnknown, "Ariba's answer names no job, though one may have been started. Do not submit it again before the administrator has looked.")
 	}
-	return j.result(resp.Status), nil
+	return parseJob(resp.Body, s.issue(s.call, id, s.call.Args.Get("view").Str)).result(resp.Status), nil
 }

@@ -42,12 +42,13 @@ func TestTwoJobReport(t *testing.T) {
 	if warning := g.OK(readTool, first).Get("warnings.0").Str; !strings.Contains(warning, "after set to job-1") {
 		t.Errorf("a part of a report passes for the whole: %q", warning)
 	}
-	second, status := finish(g, mcptest.With(report, "after", "job-1"))
+	after := func(args, job string) string { return mcptest.With(args, "after", gjson.Get(job, "jobId").Str) }
+	second, status := finish(g, after(report, first))
 	equal(t, status.Get("needsAnotherJob").Bool(), false)
 	wantEachRecordOnce(t, append(g.Pages(readTool, first), g.Pages(readTool, second)...), "#.N")
 
-	g.Fail(submitTool, mcptest.With(report, "after", "job-2"), mcp.InvalidArguments, "is the last")
-	g.Fail(submitTool, mcptest.With(`{"view":"Report2"}`, "after", "job-1"), mcp.InvalidArguments, "Report1")
+	g.Fail(submitTool, after(report, second), mcp.InvalidArguments, "is the last")
+	g.Fail(submitTool, after(`{"view":"Report2"}`, first), mcp.InvalidArguments, "Report1")
 	g.Fail(submitTool, report, mcp.RateLimited)
 	m.with(func() { equal(t, []int{len(m.jobs), len(m.grants), m.refused}, []int{2, 1, 0}) })
 }
@@ -71,18 +72,46 @@ func TestASubmissionIsNeverRepeated(t *testing.T) {
 }
 
 func TestJobsThatGiveNoRecords(t *testing.T) {
-	m, g := startJobs(t, "confirm off\nmax_unzipped 1000", mcp.Options{})
+	_, g := startJobs(t, "confirm off\nmax_unzipped 1000", mcp.Options{})
 	empty, _ := finish(g, `{"view":"ReportEmpty"}`)
 	equal(t, g.Pages(readTool, empty), "[[]]")
 	broken, _ := finish(g, `{"view":"ReportBroken"}`)
 	equal(t, g.Fail(readTool, broken, apiError, "errorInvalidDateRange").Get("retryable").Bool(), false)
 	large, _ := finish(g, `{"view":"Report1"}`)
 	g.Fail(readTool, large, mcp.TooLarge, "max_unzipped")
-
-	m.with(func() { m.jobs = append(m.jobs, &mockJob{view: "Salaries", polls: 1}) })
-	g.Fail(readTool, `{"jobId":"job-4"}`, mcp.NotFound)
 	g.Fail(submitTool, `{"view":"Salaries"}`, mcp.InvalidArguments, "not exposed")
-	g.Fail(checkTool, `{"jobId":"../views"}`, mcp.InvalidArguments)
+}
+
+func TestOnlyWhoSubmittedAJobReadsIt(t *testing.T) {
+	m, g := startJobs(t, "confirm off", mcp.Options{})
+	ann, bob := g.As(mcptest.User("ann", nil)), g.As(mcptest.User("bob", nil))
+	anns, _ := finish(ann, `{"view":"Report1"}`)
+	bobs, _ := finish(bob, `{"view":"Report1"}`)
+	ann.OK(readTool, anns)
+	m.with(func() { clear(m.calls) })
+	for _, job := range []string{anns, `{"jobId":"job-1"}`, strings.Replace(bobs, "job-2", "job-1", 1), `{"jobId":"../views"}`} {
+		bob.Fail(checkTool, job, mcp.NotFound)
+		bob.Fail(readTool, job, mcp.NotFound)
+		bob.Fail(submitTool, mcptest.With(`{"view":"Report1"}`, "after", gjson.Get(job, "jobId").Str), mcp.NotFound)
+	}
+	m.with(func() { equal(t, len(m.calls), 0) })
+}
+
+func TestTheDoctorChecksTheResultURL(t *testing.T) {
+	m, gone := newMock(t), newMock(t)
+	gone.Close()
+	b, err := provision(t, m.config("job", "client_credentials")+"reports *\nresult_url "+gone.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var failed []string
+	b.Diagnose(t.Context(), func(f mcp.Finding) {
+		if f.Fix != "" {
+			failed = append(failed, f.Check)
+		}
+	})
+	equal(t, failed, []string{"api: result_url: connection"})
+	m.with(func() { equal(t, len(m.jobs), 0) })
 }
 
 func TestMistakesInJobOptions(t *testing.T) {

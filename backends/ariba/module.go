@@ -4,6 +4,7 @@ package ariba
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
 )
 
 func init() { caddy.RegisterModule(new(Backend)) }
@@ -47,6 +49,9 @@ type Backend struct {
 	ResultURL string `json:"result_url,omitempty"`
 	// MaxUnzipped is the most bytes in one file of a job. Default: 64 MiB.
 	MaxUnzipped int `json:"max_unzipped,omitempty"`
+
+	// results is nil without reporting jobs.
+	results *openapi.Client
 }
 
 // CaddyModule returns the Caddy module information.
@@ -98,18 +103,34 @@ func (b *Backend) Provision(ctx caddy.Context) error {
 		{Names: []string{"user", "userId", "onBehalfOf", "actingUser"}, Actor: true},
 	}}
 	if len(b.Reports) > 0 {
-		dialect.Targets = b.reportTargets
+		dialect.Targets = func(jobs *openapi.Client) ([]*mcp.Target, error) {
+			return b.reportTargets(jobs, mcp.HostFrom(ctx).Sealer)
+		}
 	}
 	return b.ProvisionAs(ctx, dialect)
 }
 
-func (b *Backend) reportTargets(jobs *openapi.Client) ([]*mcp.Target, error) {
-	results, err := jobs.At(b.ResultURL)
-	if err != nil {
+func (b *Backend) reportTargets(jobs *openapi.Client, sealer *seal.Sealer) (_ []*mcp.Target, err error) {
+	if b.results, err = jobs.At(b.ResultURL); err != nil {
 		return nil, fmt.Errorf("result_url: %w", err)
 	}
-	r := &reports{jobs: jobs, results: results, views: b.Reports, maxUnzipped: int64(cmp.Or(b.MaxUnzipped, defaultMaxUnzipped))}
+	r := &reports{
+		jobs: jobs, results: b.results, views: b.Reports, sealer: sealer,
+		maxUnzipped: int64(cmp.Or(b.MaxUnzipped, defaultMaxUnzipped)),
+	}
 	return []*mcp.Target{r.target(&b.Options)}, nil
+}
+
+// Diagnose implements [mcp.Diagnoser]. It also checks the way to result_url, and
+// submits no job.
+func (b *Backend) Diagnose(ctx context.Context, report func(mcp.Finding)) {
+	b.Backend.Diagnose(ctx, report)
+	if b.results != nil {
+		b.results.Diagnose(ctx, func(f mcp.Finding) {
+			f.Check = b.Name + ": result_url: " + f.Check
+			report(f)
+		})
+	}
 }
 
 // Interface guards

@@ -34,6 +34,11 @@ func (b *Backend) Diagnose(ctx context.Context, report func(mcp.Finding)) {
 	}
 }
 
+// Diagnose checks the way to the client's base URL.
+func (c *Client) Diagnose(ctx context.Context, report func(mcp.Finding)) {
+	c.destination.Diagnose(ctx, report)
+}
+
 // tryRead makes the first GET that needs neither an argument nor a caller.
 func (s *service) tryRead(ctx context.Context) mcp.Finding {
 	for _, op := range s.operations {
