@@ -48,10 +48,6 @@ var gatewayHeaders = []string{
 	"x-forwarded-", "x-http-method", "x-http-method-override", "x-method-override",
 }
 
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-}
-
 func isGatewayHeader(name string) bool {
 	name = strings.ToLower(name)
 	return slices.ContainsFunc(gatewayHeaders, func(h string) bool {

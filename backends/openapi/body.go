@@ -23,6 +23,8 @@ type body struct {
 	settings []bodySetting
 	// withheld are the paths that the caller may not give, in any case.
 	withheld []string
+	// reserved are the top-level names that the caller may not give, in any style.
+	reserved []string
 }
 
 // A bodyPin is a "body POINTER VALUE" of the configuration.
@@ -57,6 +59,22 @@ func reach(s *spec.Schema, path []string) (steps []*spec.Schema) {
 	return steps
 }
 
+// respell returns path with each name as s spells it, since the operations of
+// one API differ in that.
+func respell(s *spec.Schema, path []string) []string {
+	path = slices.Clone(path)
+	for i, name := range path {
+		flat := element(s)
+		if at := slices.IndexFunc(flat.Properties, func(p spec.Property) bool { return alike(p.Name, name) }); at >= 0 && flat.Property(name) == nil {
+			path[i] = flat.Properties[at].Name
+		}
+		if s = flat.Property(path[i]); s == nil {
+			break
+		}
+	}
+	return path
+}
+
 // element returns s flattened, or that of its items if it is an array.
 func element(s *spec.Schema) *spec.Schema {
 	flat := s.Flat()
@@ -79,12 +97,16 @@ func (op *operation) bindBody() error {
 	b := &body{Body: declared, schema: declared.Schema}
 	op.body = b
 	if declared.Opaque() {
-		return nil
+		return op.checkOpaque()
 	}
 	op.pinBody()
 	for _, p := range members {
 		var err error
-		switch reserved := op.service.reserved(p.Name); {
+		reserved := op.service.reserved(p.Name)
+		if declared.IsForm() {
+			reserved = op.reservation(p.Name)
+		}
+		switch {
 		case b.withholds(p.Name) && b.sets(p.Name):
 		case reserved != nil:
 			err = op.pinMember(p, reserved)
@@ -106,15 +128,28 @@ func (op *operation) bindBody() error {
 	return nil
 }
 
+// checkOpaque refuses a body that passes unread, if it has a field that the
+// model must not choose.
+func (op *operation) checkOpaque() error {
+	for _, p := range element(op.body.Declared).Properties {
+		pins := func(pin bodyPin) bool { return alike(pin.path[0], p.Name) }
+		if op.service.reserved(p.Name) != nil || slices.ContainsFunc(op.service.bodyPins, pins) {
+			return flaw{fmt.Errorf("the body field %s cannot be pinned, since the body is neither JSON nor a form", p.Name)}
+		}
+	}
+	return nil
+}
+
 func (op *operation) pinBody() {
 	b := op.body
 	for _, pin := range op.service.bodyPins {
+		pin.path = respell(b.schema, pin.path)
 		if steps := reach(b.schema, pin.path); steps != nil {
 			b.pin(pin, steps)
 		}
 	}
 	for _, reserved := range op.service.dialect.Reserved {
-		b.withheld = append(b.withheld, reserved.Names...)
+		b.reserved = append(b.reserved, reserved.Names...)
 	}
 }
 
@@ -173,7 +208,9 @@ func (b *body) configure(t *tool, p spec.Property) error {
 }
 
 // withholds ignores case, as many servers do when they read a body.
-func (b *body) withholds(path string) bool { return containsFold(b.withheld, path) }
+func (b *body) withholds(path string) bool {
+	return containsFold(b.withheld, path) || containsAlike(b.reserved, path)
+}
 
 func (b *body) sets(path string) bool {
 	return slices.ContainsFunc(b.settings, func(s bodySetting) bool { return strings.Join(s.path, ".") == path })
@@ -204,7 +241,7 @@ func (b *body) complete(call *mcp.Call, value gjson.Result, hidden []string) (gj
 	}
 	lowered := lower(hidden)
 	absent := func(path string) bool { return b.withholds(path) || jsoncut.Hides(lowered, strings.ToLower(path)) }
-	if len(hidden) > 0 || len(b.withheld) > 0 {
+	if len(hidden) > 0 || len(b.withheld)+len(b.reserved) > 0 {
 		if path := findPath(value, "", absent); path != "" {
 			return value, mcp.Errorf(mcp.InvalidArguments, "The body cannot have %q. Leave it out.", suggest.Clip(path))
 		}

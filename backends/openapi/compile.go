@@ -257,7 +257,7 @@ func (s *service) checkOptions() error {
 	for _, pin := range s.bodyPins {
 		if !slices.ContainsFunc(s.doc.Operations, func(op *spec.Operation) bool {
 			request, err := op.Request()
-			return err == nil && request.Body != nil && reach(request.Body.Schema, pin.path) != nil
+			return err == nil && request.Body != nil && reach(request.Body.Schema, respell(request.Body.Schema, pin.path)) != nil
 		}) {
 			errs = append(errs, fmt.Errorf("body /%s: no request body in the spec has that field", strings.Join(pin.path, "/")))
 		}

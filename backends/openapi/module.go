@@ -22,6 +22,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/document"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -160,13 +161,22 @@ func (b *Backend) openSpec(ctx caddy.Context) error {
 	case b.sharesOrigin(location):
 		source.Destination, err = b.dest.Sibling(location)
 	default:
-		b.specHost, err = destination.Open(ctx, &destination.Config{URL: location, Options: b.Destination.Options})
+		b.specHost, err = destination.Open(ctx, &destination.Config{URL: location, Options: anonymous(b.Destination.Options)})
 		source.Destination = b.specHost
 	}
 	if err != nil {
 		return fmt.Errorf("spec: %w", err)
 	}
 	return nil
+}
+
+// anonymous returns options without the client certificate, which is a credential.
+func anonymous(options transport.Options) transport.Options {
+	if options.TLS != nil {
+		options.TLS = new(*options.TLS)
+		options.TLS.Client = nil
+	}
+	return options
 }
 
 // sharesOrigin reports whether the API's credentials may go to a URL.

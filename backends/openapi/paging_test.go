@@ -63,6 +63,17 @@ func TestEveryItemArrivesOnce(t *testing.T) {
 		{"$count", listSpec("$skip", "$count, type: string"), "", `{"count":"true"}`, "$skip", func(w http.ResponseWriter, items string, _ int, _ bool) {
 			reply(w, `{"count":25,"l":%s}`, items)
 		}, 3},
+		{"an echo of the token", listSpec("pageToken"), "", "", "pageToken", func(w http.ResponseWriter, items string, next int, more bool) {
+			echo := map[int]string{10: "null", 20: `"10"`, 25: `"20"`}[next]
+			if more {
+				reply(w, `{"l":%s,"nextPageToken":"%d","pageToken":%s}`, items, next, echo)
+			} else {
+				reply(w, `{"l":%s,"pageToken":%s}`, items, echo)
+			}
+		}, 3},
+		{"offset beside a larger array", listSpec("offset"), "", "", "offset", func(w http.ResponseWriter, items string, next int, _ bool) {
+			reply(w, `{"facets":[%s0],"items":%s}`, strings.Repeat("0,", 200), items)
+		}, 4},
 		{"page", listSpec("page"), "paging list page", "", "page", bare, 4},
 		{"link", listSpec(), "query org acme", "", "from", func(w http.ResponseWriter, items string, next int, more bool) {
 			if more {
@@ -82,11 +93,15 @@ func TestEveryItemArrivesOnce(t *testing.T) {
 						if strings.Contains(r.RequestURI, "other") {
 							t.Errorf("a link replaced a pinned value: %s", r.RequestURI)
 						}
+						if from > listed+10 {
+							t.Errorf("asked for items from %d", from)
+							return
+						}
 						items, next, more := tenFrom(from)
 						tc.answer(w, items, next, more)
 					}}.start(t)
 				pages := f.Pages("list", cmp.Or(tc.args, "{}"))
-				wantAll(t, pages, "l.#.n", listed)
+				wantAll(t, pages, "[l,items].@flatten.#.n", listed)
 				if got := len(f.take()); got != tc.requests || strings.Contains(strings.ToLower(fmt.Sprint(pages)), "token") {
 					t.Errorf("%d requests, want %d; data %.200v", got, tc.requests, pages)
 				}
@@ -131,6 +146,20 @@ func TestSupplierDataEndsInItsNextOffset(t *testing.T) {
 	}}.start(t)
 	f.Pages("list", `{"fields":["n"]}`)
 	f.sent(t, "GET /list", "GET /list?$skip=500")
+}
+
+func TestAnEmptyPageWithALinkIsNotTheEnd(t *testing.T) {
+	f := setup{spec: listSpec("$skip"), config: "operations list", serve: func(w http.ResponseWriter, r *http.Request) {
+		reply(w, "%s", map[string]string{
+			"": `{"value":[],"nextLink":"?at=a"}`, "a": `{"value":[{"n":0}],"nextLink":"?at=b"}`, "b": `{"value":[{"n":1}]}`,
+		}[r.FormValue("at")])
+	}}.start(t)
+	wantAll(t, f.Pages("list", "{}"), "value.#.n", 2)
+}
+
+func TestAListThatCannotBeContinuedSaysSo(t *testing.T) {
+	f := setup{spec: listSpec(), config: "operations list", serve: always(`{"data":[1],"has_more":true,"after":"x"}`)}.start(t)
+	equal(t, f.OK("list", "{}").Get("warnings.0").Str, incompleteWarning)
 }
 
 func TestALinkToAnotherOperationIsNotFollowed(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 // A Reserved value is one that a model must not choose, even if the
 // configuration does not give it.
 type Reserved struct {
-	// Names are those of the parameters and body fields that take it, in any case.
+	// Names are those of the parameters and body fields that take it, in any style.
 	Names []string
 	// Value is the configured one, if any. It may hold placeholders.
 	Value string
@@ -31,6 +31,8 @@ type reservation struct {
 	Reserved
 	// value is nil if the configuration gives none.
 	value valueFunc
+	// elsewhere says that the value is sent in another place anyway.
+	elsewhere bool
 }
 
 // A valueFunc returns a configured value for a call, which may be nil.
@@ -73,17 +75,37 @@ func (b *Backend) compilePins() error {
 
 func (b *Backend) reserved(name string) *reservation {
 	for _, r := range b.reservations {
-		if containsFold(r.Names, name) {
+		if containsAlike(r.Names, name) {
 			return r
 		}
 	}
 	return nil
 }
 
+// reservation returns what keeps a parameter or form field of this name from the
+// caller, or nil. Servers look for one name in the query, the headers and a
+// form alike, so a pin in any of them holds for all.
+func (op *operation) reservation(name string) *reservation {
+	s := op.service
+	if r := s.reserved(name); r != nil {
+		return r
+	}
+	r := &reservation{Reserved: Reserved{Names: []string{name}}, elsewhere: !s.isKey(name)}
+	for _, pin := range s.bodyPins {
+		if body := op.request.Body; body != nil && body.IsForm() && len(pin.path) == 1 && alike(pin.path[0], name) {
+			r.value = pin.value
+		}
+	}
+	if r.value == nil && !s.isKey(name) && s.dest.Pinned(name) == nil {
+		return nil
+	}
+	return r
+}
+
 // undeclaredPins returns the reserved values that none of these parameters takes.
 func (b *Backend) undeclaredPins(declared []*spec.Parameter) (pinned []pinnedParameter) {
 	for _, r := range b.reservations {
-		takes := func(p *spec.Parameter) bool { return containsFold(r.Names, p.Name) }
+		takes := func(p *spec.Parameter) bool { return containsAlike(r.Names, p.Name) }
 		if r.value != nil && r.In != "" && !slices.ContainsFunc(declared, takes) {
 			pinned = append(pinned, pinnedParameter{spec.NewParameter(r.In, r.Names[0]), r.value})
 		}
@@ -107,9 +129,9 @@ func (s *service) isPinned(name string) bool {
 // p is one.
 func (op *operation) pin(p *spec.Parameter) (bool, error) {
 	s := op.service
-	reserved := s.reserved(p.Name)
-	if reserved == nil && s.isKey(p.Name) && p.In != spec.InPath {
-		reserved = &reservation{Reserved: Reserved{Names: []string{p.Name}}}
+	reserved := op.reservation(p.Name)
+	if p.In == spec.InPath {
+		reserved = s.reserved(p.Name)
 	}
 	var value valueFunc
 	switch {
@@ -120,6 +142,8 @@ func (op *operation) pin(p *spec.Parameter) (bool, error) {
 		value = expanding(s.dest.Pinned(p.Name))
 	case reserved == nil || reserved.Actor && p.In == spec.InPath: // there, a user is a key
 		return false, nil
+	case reserved.elsewhere && !p.Required:
+		return true, nil
 	default:
 		value = op.reservedValue(p.Name, reserved)
 	}

@@ -63,6 +63,8 @@ type signs struct {
 	// verbatim leaves tokens and links in the answer.
 	verbatim    bool
 	token, link string
+	// echo is a token under the parameter's own name: the next, or the one sent.
+	echo string
 	// total and count are negative if the answer has none.
 	total, count int64
 	more, last   bool
@@ -77,16 +79,18 @@ func (s *signs) read(path, value []byte) (keep bool) {
 		s.total = number(string(value))
 	}
 	if s.Next != "" && string(path) == s.Next {
-		return s.takeNext(value, s.Style == byLink)
+		return s.take(s.configured(), value)
 	}
 	switch string(path) {
 	case "PageToken":
-		return s.parameter == nil || s.Next != "" || s.takeNext(value, false)
-	case "pageToken", "nextPageToken", "next_page_token", "nextToken", "continuationToken":
+		return s.parameter == nil || s.Next != "" || s.take(&s.token, value)
+	case "pageToken":
 		// Without paging parameters, this may be a report job's status.
-		return s.Style == "" || s.parameter == nil || s.Next != "" || s.takeNext(value, false)
+		return s.Style == "" || s.parameter == nil || s.Next != "" || s.take(&s.echo, value)
+	case "nextPageToken", "next_page_token", "nextToken", "continuationToken":
+		return s.Style == "" || s.parameter == nil || s.Next != "" || s.take(&s.token, value)
 	case "@odata.nextLink", "d.__next", "nextLink":
-		return s.takeNext(value, true)
+		return s.take(&s.link, value)
 	case "totalCount", "totalElements", "totalRecords", "totalResults", "@odata.count", "d.__count":
 		if s.Total == "" {
 			s.total = number(string(value))
@@ -101,17 +105,20 @@ func (s *signs) read(path, value []byte) (keep bool) {
 	return true
 }
 
-func (s *signs) takeNext(value []byte, isLink bool) (keep bool) {
-	var text string
-	if value[0] == '"' {
-		text = string(jsonx.Unquote(value))
-	} else if number(string(value)) >= 0 {
-		text = string(value)
+// configured returns the sign that the configured Next gives.
+func (s *signs) configured() *string {
+	if s.Style == byLink {
+		return &s.link
 	}
-	if isLink {
-		s.link = text
-	} else {
-		s.token = text
+	return &s.token
+}
+
+// take sets a sign, unless the value is empty or null.
+func (s *signs) take(sign *string, value []byte) (keep bool) {
+	if value[0] == '"' {
+		*sign = cmp.Or(string(jsonx.Unquote(value)), *sign)
+	} else if number(string(value)) >= 0 {
+		*sign = string(value)
 	}
 	return s.verbatim
 }
@@ -154,6 +161,10 @@ func (s *signs) readHeader(header http.Header) {
 func (op *operation) next(s *signs, in *input, at position, path string, answer *jsoncut.Answer) (position, error) {
 	items, _ := answer.Items()
 	current := s.value(op, in, at)
+	if s.echo != current {
+		s.token = cmp.Or(s.token, s.echo)
+	}
+	counted := (s.Style == byOffset || s.Style == byPage) && (at == "" || strings.HasPrefix(string(at), countedMark))
 	if s.Style == byOffset {
 		if a := op.argument("$count"); s.total < 0 && a != nil && op.valueOf(in, a.Parameter).Bool() {
 			s.total = s.count
@@ -166,12 +177,19 @@ func (op *operation) next(s *signs, in *input, at position, path string, answer 
 		return "", nil
 	case s.token != "":
 		return position(tokenMark + s.token), nil
-	case (s.Style == byOffset || s.Style == byPage) && !strings.HasPrefix(string(at), tokenMark):
+	case counted && (items > 0 || !op.leadsElsewhere(s.link)):
 		return op.count(s, in, current, items), nil
 	case s.link != "":
 		return op.follow(s.link, path)
 	}
 	return "", nil
+}
+
+// leadsElsewhere reports whether a link goes on by other means than counting. One
+// that only counts on is no reason to read past an empty page.
+func (op *operation) leadsElsewhere(link string) bool {
+	next, err := url.Parse(link)
+	return err == nil && next.RawQuery != "" && !next.Query().Has(op.pager.parameter.Name)
 }
 
 // count returns the next offset or page number, unless the list has ended.

@@ -48,12 +48,15 @@ func (op *operation) page(in *input, at position, path string, resp *destination
 		return page, err
 	}
 	signs.readHeader(resp.Header)
-	if _, isList := page.Items(); isList || signs.token != "" {
+	if _, isList := page.Items(); isList || signs.token+signs.echo != "" {
 		next, err := op.next(&signs, in, at, path, &page.Answer)
 		if err != nil && !in.call.Verbatim {
 			return nil, err
 		}
 		page.Next, page.Total = string(next), signs.total
+		if next == "" && signs.more && !in.call.Verbatim {
+			page.Warnings = append(page.Warnings, incompleteWarning)
+		}
 		page.Listed = op.pager.declared || op.pager.list != "" || page.Text[0] == '['
 	}
 	page.Trim(op.fields, in.fields)
@@ -62,6 +65,8 @@ func (op *operation) page(in *input, at position, path string, resp *destination
 	}
 	return page, nil
 }
+
+const incompleteWarning = "The backend has more results, but the gateway cannot tell how to ask for them. Narrow the request, or ask the administrator to configure its paging."
 
 var byteOrderMark = []byte("\uFEFF")
 
@@ -78,6 +83,9 @@ func (op *operation) decode(in *input, resp *destination.Response, buffer []byte
 	if declared || contentType == "" || op.expectsJSON() && strings.HasPrefix(contentType, "text/") {
 		var err error
 		shape := jsoncut.Shape{List: op.pager.list, Hidden: in.hidden, Envelope: envelope}
+		if op.pager.declared {
+			shape.Usual = listNames
+		}
 		if page.Answer, err = shape.Apply(buffer, bytes.TrimPrefix(resp.Body, byteOrderMark)); err == nil && (declared || isContainer(page.Text)) {
 			if len(in.hidden) > 0 && page.Text[0] == '"' {
 				return nil, errWithheld()

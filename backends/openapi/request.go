@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -55,6 +54,9 @@ func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 		err = op.guardHidden(in.values, in.body, in.hidden)
 	}
 	if err == nil && op.body != nil {
+		err = op.checkWireNames(bodyArgument, op.body.UndeclaredNames(in.body))
+	}
+	if err == nil && op.body != nil {
 		in.fullBody, err = op.body.complete(call, in.body, in.hidden)
 	}
 	return in, err
@@ -63,22 +65,10 @@ func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 const maxFields = 500
 
 func (op *operation) checkValue(a *argument, value gjson.Result) error {
-	if value.IsObject() && a.Spreads() {
-		for key := range value.ForEach {
-			if op.isTaken(key.Str) {
-				return mcp.Errorf(mcp.InvalidArguments, "The argument %s cannot have %q, which is another parameter.", a.name, suggest.Clip(key.Str))
-			}
-		}
+	if err := a.schema.Check(a.name, value, nil); err != nil {
+		return invalid(err)
 	}
-	return invalid(a.schema.Check(a.name, value, nil))
-}
-
-// isTaken reports whether a name on the wire already has a meaning.
-func (op *operation) isTaken(name string) bool {
-	return op.service.isPinned(name) || strings.EqualFold(name, "_method") ||
-		slices.ContainsFunc(op.request.Parameters, func(p *spec.Parameter) bool {
-			return strings.EqualFold(p.Name, name) && p.Schema.Flat().Type() != spec.Object
-		})
+	return op.checkWireNames(a.name, a.MemberNames(value))
 }
 
 // A builder puts parameters in their places.

@@ -7,6 +7,9 @@
 package jsoncut
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -16,8 +19,10 @@ const Root = "."
 // A Shape says what to keep of an answer. The zero Shape keeps everything.
 type Shape struct {
 	// List is the path of the array that holds the items. If it is empty, or
-	// the answer has no such array, the largest array stands in.
-	List string
+	// the answer has no such array, the largest with a Usual path (in any case)
+	// stands in, else the largest of all.
+	List  string
+	Usual []string
 	// Hidden paths are removed wherever they occur, at any depth.
 	Hidden []string
 	// Fields, if any, are the only paths kept within each item. An answer that
@@ -46,7 +51,19 @@ type array struct {
 	start, end int
 	items      int
 	last       int // the offset of the last item
-	named      bool
+	// named is true of the Shape's List, and usual of one of its Usual.
+	named, usual bool
+}
+
+// beats reports whether a is more likely than b to hold the items.
+func (a array) beats(b array) bool {
+	switch {
+	case a.named || b.named:
+		return !b.named
+	case a.usual != b.usual:
+		return a.usual
+	}
+	return a.end-a.start > b.end-b.start
 }
 
 // Items returns the length of the answer's list, and whether it has one.
@@ -123,8 +140,8 @@ func (w *walker) envelope() (keep bool) {
 	case '[':
 		found := w.array()
 		found.named = string(w.name()) == w.List
-		better := found.named || found.end-found.start > w.list.end-w.list.start
-		if better && !w.list.named && !hides(w.Hidden, w.path) {
+		found.usual = slices.ContainsFunc(w.Usual, func(path string) bool { return strings.EqualFold(path, string(w.name())) })
+		if found.beats(w.list) && !hides(w.Hidden, w.path) {
 			if found.path = w.List; !found.named {
 				found.path = string(w.name())
 			}

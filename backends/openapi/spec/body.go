@@ -28,6 +28,8 @@ type Body struct {
 	// Schema describes the JSON that a caller gives for the body. Text in
 	// another format is a string there, and a file is an object.
 	Schema *Schema
+	// Declared is the document's own schema.
+	Declared *Schema
 
 	mediaType string
 	encode    func(*Body, gjson.Result) (data []byte, contentType string, err error)
@@ -71,7 +73,7 @@ func preferred(types []string) string {
 func isBinary(s *Schema) bool { return s.Flat().Rules.Format == "binary" }
 
 func newBody(mediaType string, schema *Schema, fields map[string]*Parameter) *Body {
-	b := &Body{Schema: schema, mediaType: mediaType, fields: fields}
+	b := &Body{Schema: schema, Declared: schema, mediaType: mediaType, fields: fields}
 	switch base := baseType(mediaType); {
 	case base == formType:
 		b.Schema, b.encode = both(Typed(Object, ""), schema), (*Body).encodeForm
@@ -122,9 +124,30 @@ func withFiles(schema *Schema) *Schema {
 }
 
 // Opaque reports whether the body is text or bytes whose fields cannot be seen.
-func (b *Body) Opaque() bool {
+func (b *Body) Opaque() bool { return !IsJSON(b.mediaType) && !b.IsForm() }
+
+// IsForm reports whether the body is fields that servers read like a query's.
+func (b *Body) IsForm() bool {
 	base := baseType(b.mediaType)
-	return !IsJSON(base) && base != formType && base != multipartType
+	return base == formType || base == multipartType
+}
+
+// UndeclaredNames returns the names in the form for a value that are not those
+// of its declared fields. It returns none for any other body.
+func (b *Body) UndeclaredNames(value gjson.Result) (names []string) {
+	if !value.IsObject() || !b.IsForm() {
+		return nil
+	}
+	declared := b.Schema.Flat()
+	for key, member := range value.ForEach {
+		if declared.Property(key.Str) == nil {
+			names = append(names, key.Str)
+		}
+		if baseType(b.mediaType) == formType {
+			names = append(names, b.field(key.Str).MemberNames(member)...)
+		}
+	}
+	return names
 }
 
 // Encode returns the bytes to send for a value that conforms to b.Schema.

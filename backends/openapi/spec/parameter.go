@@ -36,6 +36,25 @@ func NewParameter(in, name string) *Parameter {
 	return p
 }
 
+// MemberNames returns the names that the members of an object go out under. It
+// returns none for a value that stays within the parameter's own name.
+func (p *Parameter) MemberNames(value gjson.Result) (names []string) {
+	if value.Type != gjson.JSON || p.json || p.In == InHeader {
+		return nil
+	}
+	w := styler{Parameter: p, onName: func(name string) {
+		if name != p.Name {
+			names = append(names, name)
+		}
+	}}
+	if p.style == openapi3.SerializationDeepObject {
+		w.deep(p.Name, value)
+	} else {
+		w.list(value)
+	}
+	return names
+}
+
 // Spreads reports whether the members of an object go out under their own
 // names, as if each were a parameter.
 func (p *Parameter) Spreads() bool {
@@ -95,9 +114,14 @@ type styler struct {
 	named  bool
 	values int
 	err    error
+	// onName, if set, is told the name of each pair.
+	onName func(string)
 }
 
 func (w *styler) pair(name, text string) {
+	if w.onName != nil {
+		w.onName(name)
+	}
 	if w.values++; w.values > 1 {
 		w.out = append(w.out, w.join...)
 	}

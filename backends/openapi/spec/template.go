@@ -80,12 +80,26 @@ func (o *Operation) Matcher() *Matcher {
 	m := &Matcher{template: t}
 	quoted := make([]string, len(t.literals))
 	for i, literal := range t.literals {
-		quoted[i] = regexp.QuoteMeta(literal)
+		quoted[i] = inEitherForm(literal)
 		m.Fixed += len(literal)
 	}
 	// Many servers ignore case.
 	m.pattern = regexp.MustCompile("(?i)^" + strings.Join(quoted, "([^/]+)") + "$")
 	return m
+}
+
+// inEitherForm returns a pattern for an escaped literal that also takes its
+// punctuation escaped, as it is in a parameter's value. Servers decode first.
+func inEitherForm(literal string) string {
+	var pattern strings.Builder
+	for _, c := range strings.Split(literal, "") {
+		if escaped := string(AppendEscaped(nil, c)); escaped == c || c == "/" || c == "%" {
+			pattern.WriteString(regexp.QuoteMeta(c))
+		} else {
+			pattern.WriteString("(?:" + regexp.QuoteMeta(c) + "|" + escaped + ")")
+		}
+	}
+	return pattern.String()
 }
 
 // Matches reports whether an escaped path is one of the template's.
