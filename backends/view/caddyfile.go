@@ -179,6 +179,7 @@ func number(d *caddyfile.Dispenser, target *json.Number) error {
 //		argument NAME VALUE
 //		optional
 //		select   PATH…
+//		table
 //		paginate offset|skiptop { … }
 //	}
 func unmarshalSource(d *caddyfile.Dispenser, sources map[string]views.Source) error {
@@ -216,11 +217,14 @@ func unmarshalSource(d *caddyfile.Dispenser, sources map[string]views.Source) er
 			return caddyconf.Args(d, "optional")
 		case "select":
 			return caddyconf.List(d, "select PATH…", &s.Select)
+		case "table":
+			s.Table = true
+			return caddyconf.Args(d, "table")
 		case "paginate":
 			s.Paginate = new(views.Paginate)
 			return unmarshalPaginate(d, s.Paginate)
 		}
-		return caddyconf.Unknown(d, "tool", "argument", "optional", "select", "paginate")
+		return caddyconf.Unknown(d, "tool", "argument", "optional", "select", "table", "paginate")
 	})
 	if err != nil {
 		return err

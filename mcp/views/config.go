@@ -65,6 +65,9 @@ type Source struct {
 	Optional bool `json:"optional,omitempty"`
 	// Select keeps only these dotted paths of each item.
 	Select []string `json:"select,omitempty"`
+	// Table writes each item as an array of the values in Select, and adds
+	// "columns". It takes about half the room, and needs Select and Paginate.
+	Table bool `json:"table,omitempty"`
 	// Paginate repeats the read and yields {"items","total","truncated","pages"}.
 	Paginate *Paginate `json:"paginate,omitempty"`
 }
@@ -165,6 +168,8 @@ func (s *Source) check() error {
 		return errors.New("path: give the path to read")
 	case slices.Contains(s.Select, ""):
 		return errors.New("select: a path is empty")
+	case s.Table && (p == nil || len(s.Select) == 0):
+		return errors.New("table: it needs select and paginate")
 	case p == nil:
 		return nil
 	case p.Strategy != "offset" && p.Strategy != "skiptop":

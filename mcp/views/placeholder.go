@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -137,6 +139,10 @@ func (v values) text(name string) (string, error) {
 	value := v.args.Get(name)
 	if !value.Exists() {
 		return "", mcp.Errorf(mcp.InvalidArguments, "Give the argument %q.", name)
+	}
+	// A decimal keeps every digit, but 5.0 must do for $top.
+	if value.Type == gjson.Number && strings.Contains(value.Raw, ".") && !strings.ContainsAny(value.Raw, "eE") {
+		return strings.TrimSuffix(strings.TrimRight(value.Raw, "0"), "."), nil
 	}
 	return value.String(), nil
 }

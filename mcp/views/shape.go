@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -105,4 +106,23 @@ func (s selection) appendAnswer(dst []byte, answer gjson.Result) []byte {
 		dst = s.appendItem(jsonx.AppendComma(dst), item)
 	}
 	return append(append(dst, ']'), answer.Raw[items.Index+len(items.Raw):]...)
+}
+
+// columns are the dotted paths of a table's values.
+type columns []string
+
+func (c columns) appendNames(dst []byte) []byte {
+	dst = append(dst, '[')
+	for _, path := range c {
+		dst = jsonx.AppendString(jsonx.AppendComma(dst), path)
+	}
+	return append(dst, ']')
+}
+
+func (c columns) appendRow(dst []byte, item gjson.Result) []byte {
+	dst = append(dst, '[')
+	for _, path := range c {
+		dst = append(jsonx.AppendComma(dst), cmp.Or(lookup(item, path).Raw, "null")...)
+	}
+	return append(dst, ']')
 }

@@ -126,7 +126,10 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 		first = 1
 	}
 	v.pageSize = cmp.Or(s.Paginate.PageSize, defaultPageSize)
-	out := []byte(`{"items":[`)
+	out, appendItem := []byte(`{"items":[`), s.keep.appendItem
+	if s.Table {
+		out, appendItem = append(columns(s.Select).appendNames([]byte(`{"columns":`)), `,"items":[`...), columns(s.Select).appendRow
+	}
 	seen, total := 0, -1
 	for pages := 1; ; pages++ {
 		v.offset = first + seen
@@ -143,7 +146,7 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 			return fetched{}, mcp.Errorf(mcp.BackendError, "The answer has no list of items. The view's itemsPath must say where it is.")
 		}
 		for _, item := range items[:min(len(items), limit-seen)] {
-			out = s.keep.appendItem(jsonx.AppendComma(out), item)
+			out = appendItem(jsonx.AppendComma(out), item)
 		}
 		if len(out) > maxSourceBytes {
 			return fetched{}, mcp.Errorf(mcp.TooLarge, "The items exceed the limit of %d MiB. Ask for less.", maxSourceBytes>>20)

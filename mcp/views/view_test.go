@@ -56,6 +56,8 @@ func show(t testing.TB, members string, backend func(mcp.Request) (string, error
 func TestPlaceholders(t *testing.T) {
 	for _, tt := range []struct{ path, args, want string }{
 		{"a?x={who}", `{"who":"a b&c=/+#"}`, "a?x=a%20b%26c%3D%2F%2B%23"},
+		{"a?x={n}", `{"n":12345678901234567.89}`, "a?x=12345678901234567.89"},
+		{"a?$top={n}", `{"n":50.0}`, "a?$top=50"},
 		{"users/{who}/roles", `{"who":"x/../y"}`, "users/x%2F..%2Fy/roles"},
 		{"a?x={who}", `{"who":"{n}{$now}"}`, "a?x=%7Bn%7D%7B%24now%7D"},
 		{"A('{who}')", `{"who":"O'Neil"}`, "A('O%27%27Neil')"},
@@ -184,6 +186,23 @@ func TestPaginate(t *testing.T) {
 		if got := gjson.GetBytes(result.Data, "data.d").Raw; got != tt.want {
 			t.Errorf("%s: got %s, want %s", tt.name, got, tt.want)
 		}
+	}
+}
+
+func TestTable(t *testing.T) {
+	const source = `"api":"a","path":"x","table":true,"select":["a","b.c"]`
+	result, err := show(t, `"data":{"d":{`+source+`,"paginate":{"strategy":"skiptop"}}}`, func(mcp.Request) (string, error) {
+		return `{"value":[{"b":{"c":"x"},"a":1.10,"z":0},{"a":2}]}`, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `{"columns":["a","b.c"],"items":[[1.10,"x"],[2,null]],"total":2,"truncated":false,"pages":1}`
+	if got := gjson.GetBytes(result.Data, "data.d").Raw; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if _, err := compile(configWith(t, `"data":{"d":{`+source+`}}`), readTestFile); err == nil {
+		t.Error("a table without paginate was accepted")
 	}
 }
 

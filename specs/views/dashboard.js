@@ -147,6 +147,9 @@ function table(noun, columns, rows, groupOf) {
 const main = document.querySelector("main");
 const draw = (...nodes) => main.replaceChildren(...nodes.filter(Boolean));
 
+// rowsOf turns a source that came as a table into objects.
+const rowsOf = ({ columns, items }) => items.map((row) => Object.fromEntries(columns.map((name, i) => [name, row[i]])));
+
 // start renders the payload that is in the page, or else the one that the host delivers.
 function start(render) {
   let rendered = DATA !== null;

@@ -5,7 +5,7 @@ function messageOf(row) {
   const started = dateOf(row.LogStart), ended = dateOf(row.LogEnd);
   return {
     id: row.MessageGuid,
-    flow: row.IntegrationArtifact?.Name || row.IntegrationFlowName || "Unknown",
+    flow: row["IntegrationArtifact.Name"] || row.IntegrationFlowName || "Unknown",
     applicationId: row.ApplicationMessageId,
     receiver: row.Receiver,
     ended,
@@ -15,7 +15,7 @@ function messageOf(row) {
 
 start(({ params, data }) => {
   const top = heading("Failed messages", `Cloud Integration, today and the ${counted(params.days, "day")} before. Times are UTC.`);
-  const messages = data.messages.items.map(messageOf).filter(({ ended }) => ended);
+  const messages = rowsOf(data.messages).map(messageOf).filter(({ ended }) => ended);
   if (!messages.length) return draw(top, el("p", { class: "card empty" }, "No message failed in this period."));
 
   const flows = [...groupBy(messages, ({ flow }) => flow)];

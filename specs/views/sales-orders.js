@@ -26,8 +26,9 @@ const orderOf = (row) => ({
   status: row.DeliveryBlockReason && row.OverallSDProcessStatus !== "C" ? BLOCKED : STATUSES.get(row.OverallSDProcessStatus) ?? OTHER,
 });
 
-start(({ data: { orders: { items, total, truncated } } }) => {
-  const all = items.map(orderOf), since = all.at(-1)?.created;
+start(({ data }) => {
+  const { total, truncated } = data.orders;
+  const all = rowsOf(data.orders).map(orderOf), since = all.at(-1)?.created;
   const period = (truncated ? `The latest ${whole(all.length)} of ${whole(total)} orders` : counted(all.length, "order")) +
     (since ? `, created since ${day(since)}` : "");
   // Amounts of different currencies are never added, so one currency shows at a time.

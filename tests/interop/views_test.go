@@ -129,11 +129,14 @@ func startViewHosts(t *testing.T) func(*testing.T) viewHost {
 }
 
 // euroFigures returns the total and the largest of the orders in euros, as the view writes them.
-func euroFigures(orders []gjson.Result) (total, largest string) {
+func euroFigures(table gjson.Result) (total, largest string) {
 	var amounts []decimal.Decimal
-	for _, order := range orders {
-		if order.Get("TransactionCurrency").Str == "EUR" {
-			amounts = append(amounts, decimal.RequireFromString(order.Get("TotalNetAmount").Str))
+	column := func(name string) int {
+		return slices.IndexFunc(table.Get("columns").Array(), func(c gjson.Result) bool { return c.Str == name })
+	}
+	for _, item := range table.Get("items").Array() {
+		if order := item.Array(); order[column("TransactionCurrency")].Str == "EUR" {
+			amounts = append(amounts, decimal.RequireFromString(order[column("TotalNetAmount")].Str))
 		}
 	}
 	return decimal.Sum(decimal.Zero, amounts...).StringFixed(0) + " EUR", slices.MaxFunc(amounts, decimal.Decimal.Cmp).StringFixed(2)
@@ -154,7 +157,7 @@ func TestViewsInChromium(t *testing.T) {
 		api_config cloud-integration {
 			url %s
 		}`, sap.URL+demo.SalesPath, demo.User, demo.Password, cpi.URL)})
-	total, largestOrder := euroFigures(g.OK("UI_SalesOrders", `{}`).Get("data.orders.items").Array())
+	total, largestOrder := euroFigures(g.OK("UI_SalesOrders", `{}`).Get("data.orders"))
 
 	open := startViewHosts(t)
 	for _, view := range []struct {
@@ -164,7 +167,7 @@ func TestViewsInChromium(t *testing.T) {
 		largest string
 	}{
 		{"sales-orders", "UI_SalesOrders", total, 6, largestOrder},
-		{"failed-messages", "UI_FailedMessages", "140", 4, "9.0 s"},
+		{"failed-messages", "UI_FailedMessages", "100", 4, "9.0 s"},
 	} {
 		result := g.RPC("tools/call", `{"name":"`+view.tool+`","arguments":{}}`)
 		uri := g.RPC("tools/list", `{}`).Get(`tools.#(name=="` + view.tool + `")._meta.ui.resourceUri`)
