@@ -18,13 +18,13 @@ type control struct {
 
 var (
 	cursorProperty = Property{Name: "cursor", Schema: &Schema{
-		Type: String, Description: "For the next page, repeat the call with the same arguments and add next_cursor here.",
+		Type: String, Description: "next_cursor of a call with the same arguments.",
 	}}
 	confirmationProperty = Property{Name: "confirmation", Schema: &Schema{
 		Type: String, Description: "Omit at first, to get a preview. Once the user agrees, repeat the call with the preview's confirmation.",
 	}}
 	idempotencyProperty = Property{Name: "idempotency_key", Schema: &Schema{
-		Type: String, MaxLength: 200, Description: "A unique text of your choice. Repeating the call with it never writes twice.",
+		Type: String, MaxLength: 200, Description: "Any unique text. A repeat with it never writes twice.",
 	}}
 )
 

@@ -64,6 +64,8 @@ type Target struct {
 	// Label is a short title in business terms, and Description says more.
 	Label, Description string
 	Category           string
+	// Outline is a line for the overview, such as the keys. Roles hide none of it.
+	Outline string
 	// Keywords yields further searchable text, such as property names and
 	// labels. Each comes with the field it describes, or "", so that hidden
 	// fields are not found. It may be nil.

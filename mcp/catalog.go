@@ -205,14 +205,16 @@ func (c *catalog) checkResources() error {
 func (c *catalog) resolveNeeds() error {
 	for _, en := range c.entries {
 		for _, need := range en.op.Needs {
-			if c.down(need.API) {
-				continue // the call itself is still authorized
-			}
-			needed, _, err := c.unrestricted.find(need)
-			if err != nil {
+			switch needed, _, err := c.unrestricted.find(need); {
+			case err != nil && AsError(err).Code == BackendUnavailable:
+				// It is resolved when its backend joins. Each call is authorized anyway.
+			case err != nil:
 				return fmt.Errorf("tool %s: %w", en.tool, err)
+			case needed.writes() && !en.writes():
+				return fmt.Errorf("tool %s: it only reads, but %s changes data", en.tool, needed.tool)
+			default:
+				en.needs = append(en.needs, needed)
 			}
-			en.needs = append(en.needs, needed)
 		}
 	}
 	return nil

@@ -130,6 +130,36 @@ func TestABackendJoinsLateAndKeepsItsLastGoodTools(t *testing.T) {
 	})
 }
 
+func toolThatNeeds(tool string) mcp.Backend {
+	op := read("show", echo)
+	op.Tool, op.Needs = "Show", []mcp.Request{{Tool: tool}}
+	return mcptest.Backend(&mcp.Offer{Tools: []*mcp.Operation{op}})
+}
+
+func TestAToolMayNeedOneOfABackendThatIsDown(t *testing.T) {
+	mcptest.New(t, mcp.Options{Backends: []mcp.Backend{toolThatNeeds("Orders_list"), new(changing)}}).OK("Show", `{}`)
+}
+
+func TestAReadCannotNeedAWrite(t *testing.T) {
+	write := &mcp.Operation{Name: "delete", Access: policy.Delete, Describe: takes(), Write: func(context.Context, *mcp.Call) (mcp.Change, error) {
+		return nil, errors.ErrUnsupported
+	}}
+	_, err := mcptest.Try(t, mcp.Options{Backends: []mcp.Backend{toolThatNeeds("Orders_delete"), backendOf("shop", set("Orders", "", write))}})
+	if err == nil || !strings.Contains(err.Error(), "Orders_delete changes data") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestExecuteOperationSaysWhereArgumentsGo(t *testing.T) {
+	opts := libraryOptions()
+	opts.Discovery = &mcp.Discovery{Mode: mcp.DiscoverySearch}
+	g := mcptest.New(t, opts)
+	for _, name := range []string{"cursor", "filter", "confirmation"} {
+		args := mcptest.With(`{"api":"library","entitySet":"Books","operation":"list"}`, name, "x")
+		g.Fail("execute_operation", args, mcp.InvalidArguments, `Put it inside "arguments"`)
+	}
+}
+
 type loader func(context.Context) (*mcp.Offer, error)
 
 func (loader) APINames() []string                             { return []string{"slow"} }

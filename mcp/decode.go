@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
@@ -35,6 +36,18 @@ func decode(body []byte) (m message, ordinary bool) {
 		return m, m.name == nil && m.arguments == nil && m.requestState == nil && m.responses == nil
 	}
 	return m, string(m.method) == `"tools/call"` && plainString(m.name)
+}
+
+// maxBatch bounds a JSON-RPC batch, since go-sdk runs all of its requests at
+// once and holds every answer until the last.
+const maxBatch = 20
+
+// batchSize returns the number of requests in a batch, and 0 for anything else.
+func batchSize(body []byte) int64 {
+	if batch := gjson.Parse(jsonx.Freeze(body)); batch.IsArray() {
+		return batch.Get("#").Int()
+	}
+	return 0
 }
 
 func (m *message) lists() bool { return string(m.method) == `"tools/list"` }

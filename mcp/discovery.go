@@ -34,12 +34,25 @@ func required(p Property) Property {
 	return p
 }
 
+// misplaced are arguments of an operation that models put beside its name.
+var misplaced = func() map[string]string {
+	reasons := map[string]string{}
+	for name := range strings.FieldsSeq("cursor confirmation idempotency_key key etag parameters filter select expand orderby search top skip count format fields") {
+		reasons[name] = `Put it inside "arguments".`
+	}
+	return reasons
+}()
+
 func (c *catalog) addDiscoveryTools() {
 	add := func(name, description string, properties ...Property) *entry {
 		en := &entry{listed: true, builtin: true, op: &Operation{
 			Tool: name, Name: name,
 			Describe: func(*policy.Rights) Description {
-				return Description{Text: description, Input: &Schema{Properties: properties}}
+				input := &Schema{Properties: properties}
+				if name != searchOperations {
+					input.Refused = misplaced
+				}
+				return Description{Text: description, Input: input}
 			},
 		}}
 		c.add(en)

@@ -256,6 +256,19 @@ func (spaces) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func TestTheBatchLimit(t *testing.T) {
+	g := mcptest.New(t, libraryOptions())
+	for size, want := range map[int]int{20: http.StatusOK, 21: http.StatusRequestEntityTooLarge} {
+		var requests []string
+		for id := range size {
+			requests = append(requests, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/list"}`, id))
+		}
+		if w := post(g, &mcp.Caller{}, " ["+strings.Join(requests, ",")+"]"); w.Code != want {
+			t.Errorf("a batch of %d got HTTP %d: %.100s", size, w.Code, w.Body)
+		}
+	}
+}
+
 func TestTheRequestLimit(t *testing.T) {
 	server := mcp.NewHTTPServer(mcptest.New(t, libraryOptions()).Engine, nil)
 	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`

@@ -62,7 +62,7 @@ const envelopeFrame = len(`{"data":,"pagination":{"has_more":false,"next_cursor"
 func (c *Call) Room(next []byte, warnings []string) int {
 	// Most positions are this short, so a backend need not know its own yet.
 	const shortPosition = 24
-	room := c.limit - envelopeFrame - len(c.Tool) - len(c.Operation.Name) - len(c.ID) - seal.Size(1+max(len(next), shortPosition))
+	room := c.limit - envelopeFrame - len(c.Tool) - len(cmp.Or(c.Operation.Name, c.Tool)) - len(c.ID) - seal.Size(1+max(len(next), shortPosition))
 	if len(warnings) > 0 {
 		room -= len(c.appendWarnings(nil, warnings))
 	}
@@ -73,7 +73,11 @@ func (c *Call) Room(next []byte, warnings []string) int {
 func (c *Call) shape(ctx context.Context, result *Result) (a answer, err error) {
 	if v := result.View; v != nil {
 		page := &sdk.ResourceContents{URI: v.URI, MIMEType: v.MIMEType, Text: v.HTML, Meta: v.Meta}
-		return answer{structured: document{data: result.Data}, summary: v.Summary, attached: &sdk.EmbeddedResource{Resource: page}}, nil
+		attached := &sdk.EmbeddedResource{Resource: page, Annotations: &sdk.Annotations{Audience: []sdk.Role{"user"}}}
+		return answer{structured: document{data: result.Data}, summary: v.Summary, attached: attached}, nil
+	}
+	if c.textAt != nil && (result.Media == nil || !utf8.Valid(result.Media.Bytes)) {
+		return a, errTextChanged()
 	}
 	e := envelope{Result: *result}
 	if result.Page != nil && result.Page.Next != nil {

@@ -80,6 +80,10 @@ func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request, caller *Calle
 	}
 	ctx, sent := context.WithCancel(r.Context())
 	defer sent()
+	if !ordinary && batchSize(body.B) > maxBatch {
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("A batch can hold at most %d requests. Nothing was done.", maxBatch))
+		return
+	}
 	x := &httpExchange{
 		ResponseWriter: w, server: s, caller: caller, ctx: ctx,
 		modern: r.Header.Get(versionHeader) >= firstModern,

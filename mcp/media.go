@@ -60,7 +60,7 @@ func (c *Call) shapeText(e *envelope) error {
 	start := 0
 	if c.textAt != nil {
 		if !bytes.Equal(c.textAt[:textSumSize], sum()) {
-			return Errorf(Conflict, "The text has changed since the last page. Start again without the cursor.")
+			return errTextChanged()
 		}
 		offset, _ := binary.Uvarint(c.textAt[textSumSize:])
 		start = int(offset)
@@ -76,6 +76,10 @@ func (c *Call) shapeText(e *envelope) error {
 	buffer.B = jsonx.AppendString(buffer.B, text[start:end])
 	e.Data = buffer.B
 	return nil
+}
+
+func errTextChanged() *Error {
+	return Errorf(Conflict, "The text has changed since the last page. Start again without the cursor.")
 }
 
 // fitText returns how many bytes of text, in whole characters, make a JSON

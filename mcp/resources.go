@@ -141,6 +141,9 @@ func (o *outlook) overview() string {
 			fmt.Fprintf(&page, ": %s", oneLine(about))
 		}
 		page.WriteByte('\n')
+		if t.Outline != "" {
+			fmt.Fprintf(&page, "  %s\n", oneLine(t.Outline))
+		}
 	}
 	return page.String()
 }

@@ -110,6 +110,18 @@ func TestTextIsPagedByteForByte(t *testing.T) {
 	g.Fail("Thing_get", next, mcp.Conflict, "changed")
 }
 
+func TestATextCursorDoesNotContinueSomethingElse(t *testing.T) {
+	for name, other := range map[string]reader{"JSON": echo, "bytes": media("\xff")} {
+		t.Run(name, func(t *testing.T) {
+			now := media(strings.Repeat("a", 100_000))
+			g := only(t, func(ctx context.Context, call *mcp.Call) (*mcp.Result, error) { return now(ctx, call) })
+			next := mcptest.With(`{}`, "cursor", g.OK("Thing_get", `{}`).Get("pagination.next_cursor").Str)
+			now = other
+			g.Fail("Thing_get", next, mcp.Conflict, "changed")
+		})
+	}
+}
+
 func TestFewBytesComeInline(t *testing.T) {
 	wantRaw(t, only(t, media("\xff\x00")).OK("Thing_get", `{}`), "data", `{"contentType":"application/x-test","encoding":"base64","size":2,"data":"/wA="}`)
 }
