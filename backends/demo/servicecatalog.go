@@ -26,8 +26,8 @@ func v2Catalog(services []*gateway.Service) *gateway.Service {
 		// A system behind a proxy names itself by a host that its callers cannot reach.
 		url := "https://s4.invalid:44300" + s.Path
 		entries.Put(Row{
-			"ID": s.Namespace + "_0001", "Description": s.Sets[0].Label + " (A2X)", "Title": s.Namespace,
-			"TechnicalServiceName": s.Namespace, "TechnicalServiceVersion": decimal.NewFromInt(1),
+			"ID": "Z" + s.Namespace + "_0001", "Description": s.Sets[0].Label + " (A2X)", "Title": s.Namespace,
+			"TechnicalServiceName": "Z" + s.Namespace, "TechnicalServiceVersion": decimal.NewFromInt(1),
 			"ServiceUrl": url, "MetadataUrl": url + "/$metadata",
 		})
 	}

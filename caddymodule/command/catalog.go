@@ -34,8 +34,9 @@ type gatewayCatalog struct {
 
 var gatewayCatalogs = []gatewayCatalog{
 	{
+		// Title is the name in the URL. The technical name gets a Z on activation.
 		path:     "sap/opu/odata/IWFND/CATALOGSERVICE;v=2/ServiceCollection",
-		services: "d.results", next: "d.__next", name: "TechnicalServiceName", title: "Description",
+		services: "d.results", next: "d.__next", name: "Title", title: "Description",
 	},
 	{
 		path: "sap/opu/odata4/iwfnd/config/default/iwfnd/catalog/0002/ServiceGroups", query: "$expand=DefaultSystem($expand=Services)",
