@@ -25,6 +25,7 @@ type recorder struct {
 
 	mu                sync.Mutex
 	contentType, body string
+	status            int
 	requests          []string
 	header            http.Header
 }
@@ -47,7 +48,14 @@ func (r *recorder) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	defer r.mu.Unlock()
 	r.requests, r.header = append(r.requests, strings.TrimSpace(req.Method+" "+req.RequestURI+" "+string(body))), req.Header
 	w.Header().Set("Content-Type", cmp.Or(r.contentType, "application/json"))
+	w.WriteHeader(cmp.Or(r.status, http.StatusOK))
 	_, _ = io.WriteString(w, r.body)
+}
+
+func (r *recorder) setStatus(status int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.status = status
 }
 
 func (r *recorder) answer(contentType, body string) {

@@ -41,7 +41,12 @@ type Backend struct {
 	Actions []string      `json:"actions,omitempty"`
 
 	offer  *mcp.Offer
-	opened []*destination.Destination
+	opened []openService
+}
+
+type openService struct {
+	*service
+	dest *destination.Destination
 }
 
 // CaddyModule returns the Caddy module information.
@@ -134,7 +139,7 @@ func (b *Backend) open(ctx caddy.Context, s *service) error {
 	if err != nil {
 		return err
 	}
-	b.opened = append(b.opened, dest)
+	b.opened = append(b.opened, openService{s, dest})
 
 	s.Confirm = cmp.Or(b.Confirm, s.Confirm)
 	for _, set := range s.sets {
@@ -158,18 +163,15 @@ func (b *Backend) Load(context.Context) (*mcp.Offer, error) { return b.offer, ni
 
 // Diagnose implements [mcp.Diagnoser].
 func (b *Backend) Diagnose(ctx context.Context, report func(mcp.Finding)) {
-	for i, dest := range b.opened {
-		dest.Diagnose(ctx, func(f mcp.Finding) {
-			f.Check = b.offer.APIs[i].Name + ": " + f.Check
-			report(f)
-		})
+	for _, s := range b.opened {
+		s.Diagnose(ctx, s.dest, report)
 	}
 }
 
 // Cleanup gives up the destinations, which outlive a reload that keeps them.
 func (b *Backend) Cleanup() (err error) {
-	for _, dest := range b.opened {
-		err = errors.Join(err, dest.Close())
+	for _, s := range b.opened {
+		err = errors.Join(err, s.dest.Close())
 	}
 	return err
 }

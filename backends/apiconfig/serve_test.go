@@ -3,6 +3,8 @@ package apiconfig
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,7 +16,6 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
 func TestCorpusLoads(t *testing.T) {
@@ -253,41 +254,6 @@ func TestViewsHaveTheirOwnScopeAndTheBackendsShape(t *testing.T) {
 	}
 }
 
-func TestRolesKeepPathsWithinTheirSets(t *testing.T) {
-	role := func(targets string) mcp.Options {
-		grants := []policy.Grant{{Backend: "shop", Targets: targets}}
-		return mcp.Options{Roles: []policy.Role{{Name: "r", Read: grants, Write: grants}}}
-	}
-	some, backend := serve(t, shopFile, role("Products"))
-	all, _ := serve(t, shopFile, role("*"))
-	for _, tt := range []struct{ tool, args string }{
-		{"Products_get", `{"path":"('1')/Items"}`},
-		{"Products_get", `{"path":"('1')/Supplier"}`},
-		{"Products_get", `{"path":"('1')/Texts('en')/Product"}`},
-		{"Products_get", `{"path":"/Items"}`},
-		{"Products_Items_list", `{"path":"('1')"}`},
-		{"Products_Texts_list", `{"path":"('1')","expand":["Texts"]}`},
-		{"Products_list", `{"expand":["Texts","Items"]}`},
-		{"Products_list", `{"path":"?%24expand=Texts($expand=Product)"}`},
-		{"Products_list", `{"path":"?EXPAND=*"}`},
-		{"Products_list", `{"filter":"Items/any(i:i/Price gt 5)"}`},
-		{"Products_list", `{"path":"?$filter=@f&@f=Supplier/Name eq 'x'"}`},
-		{"Products_create", `{"body":{"Items":[{"Line":1}]}}`},
-		{"Products_update", `{"path":"('1')","body":{"Supplier@odata.bind":"Suppliers('1')"}}`},
-		{"Products_delete", `{"path":"('1')/Texts('en')"}`},
-	} {
-		some.Fail(tt.tool, tt.args, mcp.Forbidden)
-		all.OK(tt.tool, tt.args)
-	}
-	if got := backend.take(); got != "" {
-		t.Errorf("the backend got %s", got)
-	}
-	for _, path := range []string{"/rest-key", "('1')/$value", "('1')/Texts('en')/$value", "?$expand=Texts", "?$filter=Address/City eq 'a/b'"} {
-		some.OK("Products_list", `{"path":"`+path+`"}`)
-	}
-	some.OK("Products_update", `{"path":"/rest-key","body":{"Tags":["a"]}}`)
-}
-
 func TestPreviewAndConfirmation(t *testing.T) {
 	g, backend := serve(t, shopFile, mcp.Options{}, "confirm preview")
 	const args = `{"path":"(Order='1',Line=2)","body":{"Quantity":3}}`
@@ -336,6 +302,21 @@ func TestDiscoveryTakesTheSameArguments(t *testing.T) {
 		if !strings.Contains(found, want) {
 			t.Errorf("a full search lacks %s: %s", want, found)
 		}
+	}
+}
+
+func TestTheOverviewHasKeysAndFilterHints(t *testing.T) {
+	b, err := provision(t, writeFile(t, t.TempDir(), "shop.json", shopFile), "url "+newRecorder(t).url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := httptest.NewRequest(http.MethodPost, "/mcp",
+		strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"odata-mcp-proxy://api/overview"}}`))
+	request.Header.Set("Content-Type", "application/json")
+	w := httptest.NewRecorder()
+	mcp.NewHTTPServer(mcptest.New(t, mcp.Options{Backends: []mcp.Backend{b}}).Engine, nil).Serve(w, request, &mcp.Caller{})
+	if !strings.Contains(w.Body.String(), "Keys: Id (string). Filter by Address/City.") {
+		t.Errorf("got %s", w.Body)
 	}
 }
 

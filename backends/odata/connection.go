@@ -1,8 +1,10 @@
 package odata
 
 import (
+	"bytes"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
@@ -51,7 +53,12 @@ func (c connection) send(ctx context.Context, req *destination.Request) (*reply,
 		defer resp.Release()
 		return nil, failure(req.Call, resp.Status, resp.Header, resp.Body)
 	}
-	return &reply{resp, warningsOf(req.Call, resp.Header)}, nil
+	answer := &reply{resp, warningsOf(req.Call, resp.Header)}
+	// Some .NET services start JSON with a BOM. A file keeps its own.
+	if rest, ok := bytes.CutPrefix(resp.Body, []byte("\ufeff")); ok && answer.isJSON() && strings.HasPrefix(req.Header.Get("Accept"), "application/json") {
+		resp.Body = rest
+	}
+	return answer, nil
 }
 
 // media returns the reply's body as a result.

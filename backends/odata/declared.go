@@ -82,6 +82,15 @@ func (s *DeclaredSet) IsAction() bool {
 	return len(s.Operations) == 1 && s.Operations[0].Name == "action"
 }
 
+func (s *DeclaredSet) address() (address.Address, error) {
+	return address.Parse(strings.Trim(cmp.Or(s.Path, s.Name), "/"))
+}
+
+// grantedTo reports whether the caller's token has a scope for the operation.
+func (o *DeclaredOperation) grantedTo(caller *mcp.Caller) bool {
+	return o.Scopes == nil || caller.Anonymous() || slices.ContainsFunc(o.Scopes, caller.HasScope)
+}
+
 // Tool returns the name of the tool for one of the set's operations.
 func (s *DeclaredSet) Tool(o *DeclaredOperation) string {
 	switch {
@@ -127,7 +136,7 @@ func (d *Declaration) API(dest *destination.Destination) (*mcp.API, error) {
 	for i := range d.Sets {
 		set := &declaredSet{DeclaredSet: &d.Sets[i], service: s}
 		var err error
-		if set.base, err = address.Parse(strings.Trim(cmp.Or(set.Path, set.Name), "/")); err != nil {
+		if set.base, err = set.address(); err != nil {
 			return nil, fmt.Errorf("the path of %s: %w", set.Name, err)
 		}
 		s.sets = append(s.sets, set)
@@ -191,21 +200,30 @@ func (s *declaredService) locate(path string) (*mcp.Operation, mcp.Args, error) 
 	if err != nil {
 		return nil, "", badPath(err)
 	}
-	var nearest *declaredSet
-	for _, set := range s.sets {
-		if set.holds(a) && (nearest == nil || len(set.base.Segments) > len(nearest.base.Segments)) {
-			nearest = set
-		}
+	if owners := s.owners(a); owners != nil {
+		return owners[0].byPath, pathArgs(a), nil
 	}
-	if nearest == nil {
-		return s.pathRead(&mcp.Target{}, nil), pathArgs(a), nil
-	}
-	return nearest.byPath, pathArgs(a), nil
+	return s.pathRead(&mcp.Target{}, nil), pathArgs(a), nil
 }
 
+// owners returns the sets with the longest path that a starts with.
+func (s *declaredService) owners(a address.Address) (sets []*declaredSet) {
+	longest := 0
+	for _, set := range s.sets {
+		if n := len(set.base.Segments); n >= longest && set.holds(a) {
+			if n > longest {
+				sets, longest = nil, n
+			}
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+// holds reports whether a starts with the set's path. Some servers ignore case.
 func (s *declaredSet) holds(a address.Address) bool {
 	n := len(s.base.Segments)
 	return n <= len(a.Segments) && slices.EqualFunc(s.base.Segments, a.Segments[:n], func(ours, theirs address.Segment) bool {
-		return ours.Name == theirs.Name && (ours.Key == nil || slices.Equal(ours.Key, theirs.Key))
+		return strings.EqualFold(ours.Name, theirs.Name) && (ours.Key == nil || slices.Equal(ours.Key, theirs.Key))
 	})
 }

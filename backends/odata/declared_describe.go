@@ -12,12 +12,9 @@ import (
 
 // These recur in each of a hundred tools, so their texts are short.
 var (
-	pathArgument = mcp.Property{Name: "path", Schema: &mcp.Schema{
-		Type: mcp.String, Description: "Added to the entity set's URL: ('key'), ('key')/$value, ?$top=5, or /key for a REST API.",
-	}}
-	headersArgument = mcp.Property{Name: "headers", Schema: &mcp.Schema{Type: mcp.Object, Description: "Such as Accept or If-Match."}}
-	writtenBody     = mcp.Property{Name: "body", Schema: &mcp.Schema{Type: mcp.Object, Description: "The JSON to send."}}
-	unusedBody      = mcp.Property{Name: "body", Schema: &mcp.Schema{Type: mcp.Object, Description: "Ignored."}}
+	pathArgument    = mcp.Property{Name: "path", Schema: &mcp.Schema{Type: mcp.String, Description: "URL suffix: ('key'), ('key')/$value, ?$top=5"}}
+	headersArgument = mcp.Property{Name: "headers", Schema: &mcp.Schema{Type: mcp.Object}}
+	bodyArgument    = mcp.Property{Name: "body", Schema: &mcp.Schema{Type: mcp.Object}}
 	ifMatchArgument = mcp.Property{Name: "etag", Schema: &mcp.Schema{Type: mcp.String, Description: "The entity's @etag, if it has one."}}
 	tableArgument   = mcp.Property{Name: "format", Schema: &mcp.Schema{Type: mcp.String, Enum: []string{"objects", "table"}}}
 )
@@ -25,7 +22,8 @@ var (
 func (s *declaredSet) target() *mcp.Target {
 	return &mcp.Target{
 		Name: s.Name, EntitySet: !s.IsAction(), Description: s.Description, Category: s.Category,
-		Detail: func(*policy.Rights, int) any { return s.detail() },
+		Outline: s.outline(),
+		Detail:  func(*policy.Rights, int) any { return s.detail() },
 		Keywords: func(yield func(field, text string) bool) {
 			words := slices.Concat(s.Filterable, s.Selectable, s.navigations)
 			for _, o := range s.Operations {
@@ -53,6 +51,17 @@ func (s *declaredSet) detail() any {
 		detail.Paths = append(detail.Paths, "?$filter="+s.Filterable[0]+" eq '<value>'&$top=10")
 	}
 	return detail
+}
+
+func (s *declaredSet) outline() string {
+	var parts []string
+	if len(s.Keys) > 0 {
+		parts = append(parts, "Keys: "+listKeys(s.Keys)+".")
+	}
+	if len(s.Filterable) > 0 {
+		parts = append(parts, "Filter by "+strings.Join(s.Filterable, ", ")+".")
+	}
+	return strings.Join(parts, " ")
 }
 
 func listKeys(keys []DeclaredKey) string {
@@ -105,15 +114,12 @@ func (e *endpoint) describe(*policy.Rights) mcp.Description {
 	}
 	switch e.Name {
 	case "list":
-		add(tableArgument, unusedBody)
+		add(tableArgument)
 	case "update", "delete":
-		add(ifMatchArgument, writtenBody)
-	case "create", "action":
-		add(writtenBody)
-	default:
-		add(unusedBody)
+		add(ifMatchArgument)
 	}
-	add(pathArgument, headersArgument)
+	// Reads ignore a body, but odata-mcp-proxy's clients may send one.
+	add(pathArgument, bodyArgument, headersArgument)
 	return mcp.Description{Text: shorten(e.summary(), mcp.MaxDescription), Input: input}
 }
 

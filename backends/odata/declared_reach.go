@@ -35,8 +35,9 @@ func (s *declaredSet) checkReach(rights *policy.Rights, access policy.Access, ke
 	follows := func(name string) bool {
 		return access == policy.Read && slices.Contains(s.navigations, name) && s.service.mayFollow(rights, name)
 	}
-	if !keyed && len(s.Keys) > 0 && len(added) > 0 && added[0].Key == nil && !slices.Contains(s.navigations, added[0].Name) {
-		added = added[1:] // the key of a REST service
+	// After a POST, what looks like the key of a REST service is an action.
+	if !keyed && access != policy.Create && len(s.Keys) > 0 && len(added) > 0 && isRESTKey(added[0]) && !slices.Contains(s.navigations, added[0].Name) {
+		added = added[1:]
 	}
 	onSet := len(added) == 0 || !follows(added[0].Name)
 	if !onSet {
@@ -61,6 +62,27 @@ func (s *declaredSet) checkReach(rights *policy.Rights, access policy.Access, ke
 		return s.outOfReach()
 	}
 	return nil
+}
+
+// isRESTKey tells a key from OData's own segments, such as $each, which stand
+// for many entities.
+func isRESTKey(s address.Segment) bool { return s.Key == nil && !strings.HasPrefix(s.Name, "$") }
+
+// checkOwner refuses an address that belongs to a set declared below this one,
+// unless the caller could do the same there.
+func (s *declaredSet) checkOwner(call *mcp.Call, access policy.Access, a address.Address) error {
+	owners := s.service.owners(a)
+	if slices.Contains(owners, s) || slices.ContainsFunc(owners, func(set *declaredSet) bool { return set.grants(call, access) }) {
+		return nil
+	}
+	return mcp.Errorf(mcp.Forbidden, "This path leads from %s to %s, where you may not do this. Use that entity set's own tools.", s.Name, owners[0].Name)
+}
+
+// grants reports whether the caller's roles and scopes allow access to the set itself.
+func (s *declaredSet) grants(call *mcp.Call, access policy.Access) bool {
+	return call.Rights.Allows(s.Name, access) && slices.ContainsFunc(s.Operations, func(o DeclaredOperation) bool {
+		return declaredWrites[o.Name].access == access && o.Navigation == "" && o.grantedTo(call.Caller)
+	})
 }
 
 // crosses reports whether an expression has a path other than those declared filterable.

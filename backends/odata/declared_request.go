@@ -28,6 +28,10 @@ const maxHeaderValue = 1024
 // methodOverrides are query parameters by which some servers turn a read into a write.
 var methodOverrides = []string{"_method", "x-http-method", "x-http-method-override"}
 
+// logonOptions are query parameters that a server prefers to the destination's
+// own headers and credentials.
+var logonOptions = []string{"sap-client", "sap-user", "sap-alias", "sap-password", "mysapsso2", "access_token"}
+
 // A declaredRequest is a call's arguments as one checked request, whether they
 // came as a path or as a key and options.
 type declaredRequest struct {
@@ -53,11 +57,11 @@ func (e *endpoint) request(call *mcp.Call) (*declaredRequest, error) {
 		return nil, err
 	}
 	r := &declaredRequest{key: suffix.Segments[0].Key, deep: len(suffix.Segments) > 1}
-	if len(e.keys) > 0 && r.key == nil && !r.deep {
+	if len(e.keys) > 0 && r.key == nil && (!r.deep || strings.HasPrefix(suffix.Segments[1].Name, "$")) {
 		return nil, e.needsKey()
 	}
 	if e.Route != "" {
-		err = e.follow(r, suffix.Options)
+		err = e.follow(r, call, suffix.Options)
 	} else {
 		err = e.extend(r, call, suffix)
 	}
@@ -88,6 +92,9 @@ func (e *endpoint) addKey(suffix *address.Address, key gjson.Result) error {
 	}
 	for _, k := range e.keys {
 		value := mcp.Args(key.Raw).Get(k.Name)
+		if value.Type == gjson.Null {
+			return e.needsKey()
+		}
 		part := address.Part{Name: k.Name, Literal: value.Raw}
 		switch k.Type {
 		case "number":
@@ -116,11 +123,11 @@ type queryArgument struct {
 }
 
 var queryArguments = []queryArgument{
-	{mcp.Property{Name: "filter", Schema: &mcp.Schema{Type: mcp.String, MaxLength: 16 << 10, Description: "$filter, sent as written."}}, "$filter", false},
+	{mcp.Property{Name: "filter", Schema: &mcp.Schema{Type: mcp.String, MaxLength: 16 << 10, Description: "OData $filter."}}, "$filter", false},
 	{mcp.Property{Name: "select", Schema: &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.String}}}, "$select", true},
 	{mcp.Property{Name: "expand", Schema: &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.String}}}, "$expand", true},
 	{mcp.Property{Name: "orderby", Schema: &mcp.Schema{Type: mcp.String}}, "$orderby", false},
-	{mcp.Property{Name: "top", Schema: &mcp.Schema{Type: mcp.Integer, Minimum: "1", Maximum: "5000", Description: "The most rows in all."}}, "$top", false},
+	{mcp.Property{Name: "top", Schema: &mcp.Schema{Type: mcp.Integer, Minimum: "1", Maximum: "5000", Description: "Rows in all."}}, "$top", false},
 	{mcp.Property{Name: "skip", Schema: &mcp.Schema{Type: mcp.Integer, Minimum: "0"}}, "$skip", false},
 	{mcp.Property{Name: "count", Schema: &mcp.Schema{Type: mcp.Boolean}}, "$inlinecount", false},
 }
@@ -151,6 +158,9 @@ func (e *endpoint) addOptions(suffix *address.Address, args mcp.Args) error {
 		}
 		if slices.Contains(methodOverrides, strings.ToLower(o.Name)) {
 			return mcp.Errorf(mcp.InvalidArguments, "The path must not change the request's method. Use the tool for that operation.")
+		}
+		if slices.Contains(logonOptions, strings.ToLower(strings.TrimSpace(o.Name))) {
+			return mcp.Errorf(mcp.InvalidArguments, "The path must not set %s: the gateway's destination decides the client and the user. Leave it out.", suggest.Clip(o.Name))
 		}
 	}
 	return nil
@@ -201,13 +211,16 @@ func (e *endpoint) extend(r *declaredRequest, call *mcp.Call, suffix address.Add
 	if e.Navigation != "" {
 		r.template += "/" + e.Navigation
 	}
-	return nil
+	return e.set.checkOwner(call, e.access, r.Address)
 }
 
 // follow addresses r to the operation's route.
-func (e *endpoint) follow(r *declaredRequest, options []address.Option) (err error) {
+func (e *endpoint) follow(r *declaredRequest, call *mcp.Call, options []address.Option) (err error) {
 	if r.deep || e.Writes() && options != nil {
 		return mcp.Errorf(mcp.InvalidArguments, "This operation has its own address, so \"path\" can hold only its key, such as %s, and the options of a read.", examplePath(e.keys))
+	}
+	if err := e.set.checkReach(call.Rights, e.access, true, nil, options); err != nil {
+		return err
 	}
 	if r.Address, err = e.fill(e.Route, r.key); err != nil {
 		return err
@@ -254,17 +267,13 @@ func (r *declaredRequest) setHeaders(args mcp.Args) error {
 	for name, value := range headers.ForEach {
 		if !slices.ContainsFunc(callerHeaders, func(h string) bool { return strings.EqualFold(h, name.Str) }) {
 			r.warnings = addWarnings(r.warnings, fmt.Sprintf("The header %q was not sent. Allowed: %s.", suggest.Clip(name.Str), strings.Join(callerHeaders, ", ")))
-		} else if err := r.setHeader(name.Str, value.String()); err != nil {
-			return err
+			continue
 		}
+		text := value.String()
+		if len(text) > maxHeaderValue || !httpguts.ValidHeaderFieldValue(text) {
+			return mcp.Errorf(mcp.InvalidArguments, "The header %s must be one line of at most %d bytes.", name.Str, maxHeaderValue)
+		}
+		r.header.Set(name.Str, text)
 	}
-	return nil
-}
-
-func (r *declaredRequest) setHeader(name, value string) error {
-	if len(value) > maxHeaderValue || !httpguts.ValidHeaderFieldValue(value) {
-		return mcp.Errorf(mcp.InvalidArguments, "The header %s must be one line of at most %d bytes.", name, maxHeaderValue)
-	}
-	r.header.Set(name, value)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/address"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
 // maxPreviewText is the longest string that a preview shows whole.
@@ -26,6 +27,7 @@ type declaredChange struct {
 	*declaredRequest
 	call *mcp.Call
 	body gjson.Result
+	req  *destination.Request
 }
 
 func (e *endpoint) prepare(_ context.Context, call *mcp.Call) (mcp.Change, error) {
@@ -40,21 +42,26 @@ func (e *endpoint) prepare(_ context.Context, call *mcp.Call) (mcp.Change, error
 	if err := e.set.checkBody(call.Rights, e.access, c.body); err != nil {
 		return nil, err
 	}
-	r.header = r.header.Clone()
+	c.req = &destination.Request{
+		Call: call, Method: e.method, Path: r.Path(), Query: r.Query(), Template: r.template,
+		Header: r.header.Clone(), Body: jsonx.Bytes(c.body.Raw), Write: true, CSRF: e.set.service.CSRF,
+	}
 	if c.body.Exists() {
-		r.header.Set("Content-Type", "application/json")
+		c.req.Header.Set("Content-Type", "application/json")
 	}
-	if etag := call.Args.Get("etag").Str; etag != "" {
-		if r.header.Get("If-Match") != "" {
-			return nil, mcp.Errorf(mcp.InvalidArguments, `The ETag is given twice, in "etag" and in "headers". Leave out one.`)
+	etag, err := etagArgument(call)
+	if err != nil {
+		return nil, err
+	}
+	if etag != "" && r.header.Get("If-Match") != "" {
+		return nil, mcp.Errorf(mcp.InvalidArguments, `The ETag is given twice, in "etag" and in "headers". Leave out one.`)
+	}
+	ifMatch(c.req, etag)
+	call.Note(func(t *mcp.Trail) {
+		if t.Method, t.Path = e.method, r.template; r.key != nil || r.deep {
+			t.Key = r.Path()
 		}
-		if err := r.setHeader("If-Match", etag); err != nil {
-			return nil, err
-		}
-	}
-	if r.key != nil || r.deep {
-		call.Note(func(t *mcp.Trail) { t.Key = r.Path() })
-	}
+	})
 	return c, nil
 }
 
@@ -62,13 +69,15 @@ func (e *endpoint) prepare(_ context.Context, call *mcp.Call) (mcp.Change, error
 func (c *declaredChange) shown() (address.Address, bool) {
 	if c.Shows != "" {
 		a, err := c.fill(c.Shows, c.key)
-		return a, err == nil
+		// What an action acts on belongs to another set, which has its own grant.
+		return a, err == nil && (!c.set.IsAction() || c.mayRead(a))
 	}
-	caller := c.call.Caller
-	readable := slices.ContainsFunc(c.set.Operations, func(o DeclaredOperation) bool {
-		return !o.Writes() && o.Navigation == "" && (o.Scopes == nil || caller.Anonymous() || slices.ContainsFunc(o.Scopes, caller.HasScope))
-	})
-	return address.Address{Segments: c.Segments, Options: c.set.base.Options}, readable && c.method != http.MethodPost
+	a := address.Address{Segments: c.Segments, Options: c.set.base.Options}
+	return a, c.method != http.MethodPost && c.set.grants(c.call, policy.Read) && c.set.checkOwner(c.call, policy.Read, a) == nil
+}
+
+func (c *declaredChange) mayRead(a address.Address) bool {
+	return slices.ContainsFunc(c.set.service.owners(a), func(set *declaredSet) bool { return set.grants(c.call, policy.Read) })
 }
 
 // A state is what a write would change. It has no data if that cannot be read.
@@ -160,23 +169,24 @@ func (c *declaredChange) Commit(ctx context.Context, version string) (*mcp.Resul
 	if version != "" {
 		now, err := c.current(ctx)
 		if err != nil {
-			return nil, err
+			return nil, mcp.AsError(err) // which says that nothing was written
 		}
 		if now.version() != version {
-			return nil, mcp.Errorf(mcp.Conflict, "The data has changed since the preview. Nothing was written. Call again without the confirmation.")
+			return nil, errChangedSincePreview()
 		}
-		if now.etag != "" && c.header.Get("If-Match") == "" {
-			c.header.Set("If-Match", now.etag)
-		}
+		ifMatch(c.req, cmp.Or(c.req.Header.Get("If-Match"), now.etag))
 	}
-	service := c.set.service
-	answer, err := service.send(ctx, &destination.Request{
-		Call: c.call, Method: c.method, Path: c.Path(), Query: c.Query(), Template: c.template,
-		Header: c.header, Body: jsonx.Bytes(c.body.Raw), Write: true, CSRF: service.CSRF,
-	})
+	answer, err := c.set.service.send(ctx, c.req)
 	if err != nil {
 		return nil, err
 	}
 	defer answer.Release()
-	return c.whole(c.call, answer), nil
+	answer.warnings = answer.done().Warnings
+	result := c.whole(c.call, answer)
+	// The answer to an upload can repeat the file, and the new key must not be lost with it.
+	if len(result.Data) > c.call.Room(nil, result.Warnings) {
+		result.Data = appendAbridged(nil, gjson.Parse(jsonx.Freeze(result.Data)))
+		warn(result, "The write was made. Long texts in its answer are cut short.")
+	}
+	return result, nil
 }

@@ -14,13 +14,8 @@ import (
 
 // Diagnose implements [mcp.Diagnoser]. It stops at the first link that fails.
 func (b *Backend) Diagnose(ctx context.Context, report func(mcp.Finding)) {
-	failed := false
-	note := func(f mcp.Finding) {
-		failed = failed || f.Fix != ""
-		f.Check = b.Name + ": " + f.Check
-		report(f)
-	}
-	if b.dest.Diagnose(ctx, note); failed {
+	note, failed := findingsOf(b.Name, report)
+	if b.dest.Diagnose(ctx, note); *failed {
 		return
 	}
 
@@ -36,6 +31,16 @@ func (b *Backend) Diagnose(ctx context.Context, report func(mcp.Finding)) {
 		note(b.dest.DiagnoseCSRF(ctx))
 	}
 	note(s.diagnoseRead(ctx))
+}
+
+// findingsOf returns a function that reports an API's findings, and whether one has failed.
+func findingsOf(api string, report func(mcp.Finding)) (note func(mcp.Finding), failed *bool) {
+	failed = new(bool)
+	return func(f mcp.Finding) {
+		*failed = *failed || f.Fix != ""
+		f.Check = api + ": " + f.Check
+		report(f)
+	}, failed
 }
 
 // diagnoseRead reads one row, and reports none of it.
