@@ -24,7 +24,9 @@ type service struct {
 	*Backend
 	doc        *spec.Document
 	operations []*operation
-	offer      *mcp.Offer
+	// targets has one for each exposed operation of the spec, which tools may share.
+	targets map[*spec.Operation]*mcp.Target
+	offer   *mcp.Offer
 	// usesETags is true if some write takes If-Match.
 	usesETags bool
 	// declared tells, for each path that a role hides, whether any operation has it.
@@ -58,7 +60,7 @@ type operation struct {
 type flaw struct{ error }
 
 func (b *Backend) compile(doc *spec.Document) (*service, error) {
-	s := &service{Backend: b, doc: doc}
+	s := &service{Backend: b, doc: doc, targets: map[*spec.Operation]*mcp.Target{}}
 	add := s.addByGlob
 	if b.Tools != "" {
 		add = s.addFromFile
@@ -71,8 +73,8 @@ func (b *Backend) compile(doc *spec.Document) (*service, error) {
 	api := new(*b.own.APIs[0])
 	api.Description, api.Locate, api.Targets = prose(doc.Title, maxText), s.locator(), slices.Clip(api.Targets)
 	for _, op := range s.operations {
-		if !slices.Contains(api.Targets, op.offered.Target) {
-			api.Targets = append(api.Targets, op.offered.Target)
+		if target := op.offered.Target; target.Operations[0] == op.offered {
+			api.Targets = append(api.Targets, target)
 		}
 	}
 	s.offer = &mcp.Offer{APIs: []*mcp.API{api}}
@@ -184,7 +186,7 @@ func (s *service) add(source *spec.Operation, t *tool) error {
 		}
 	}
 	op.offered.Target.Operations = append(op.offered.Target.Operations, op.offered)
-	s.operations = append(s.operations, op)
+	s.operations, s.targets[source] = append(s.operations, op), op.offered.Target
 	return nil
 }
 
@@ -195,12 +197,12 @@ func (op *operation) offer() error {
 		Tool: cmp.Or(t.ToolName, source.ID, routeName(source)), KeepName: t.ToolName != "", Name: source.Name(),
 		Describe: func(rights *policy.Rights) mcp.Description { return op.describe(rights, false) },
 	}
-	if first := s.find(source.Route()); first == nil {
+	if shared := s.targets[source]; shared == nil {
 		o.Target = op.target()
 	} else if t.ToolName == "" {
 		return errors.New("it is listed twice, so the second entry needs a tool_name")
 	} else {
-		o.Target, o.Name = first.offered.Target, t.ToolName
+		o.Target, o.Name = shared, t.ToolName
 	}
 	op.offered = o
 

@@ -152,7 +152,7 @@ func (r rig) cuts(b *testing.B) {
 	}
 	for _, n := range []int{50, 500} {
 		tool, work, proxied := items(n)
-		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"query":"laptop","fields":["items.itemId","items.price"]}`, n),
+		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"query":"laptop","fields":["itemId","price"]}`, n),
 			hiding.as("with `hide`").call(tool, `{"query":"laptop"}`, n))
 	}
 }
