@@ -31,13 +31,39 @@ func lookup(value gjson.Result, path string) gjson.Result {
 	return found
 }
 
-// findItems returns the array that an answer is about, if it has one.
-func findItems(answer gjson.Result) (items gjson.Result, ok bool) {
-	if answer.IsArray() {
-		return answer, true
+// An answer is a source's JSON. It is searched once, since each search passes
+// over all of its items.
+type answer struct {
+	gjson.Result
+	// outer holds its members, and as "d.NAME" those within OData V2's wrapper.
+	outer map[string]gjson.Result
+}
+
+func newAnswer(json gjson.Result) answer {
+	a := answer{json, map[string]gjson.Result{}}
+	a.index("", json)
+	a.index("d.", a.outer["d"])
+	return a
+}
+
+func (a answer) index(prefix string, object gjson.Result) {
+	if !object.IsObject() {
+		return
+	}
+	for name, value := range object.ForEach {
+		if path := prefix + name.Str; !a.outer[path].Exists() {
+			a.outer[path] = value
+		}
+	}
+}
+
+// items returns the array that the answer is about, if it has one.
+func (a answer) items() (items gjson.Result, ok bool) {
+	if a.IsArray() {
+		return a.Result, true
 	}
 	for _, path := range itemPaths {
-		if items = lookup(answer, path); items.IsArray() {
+		if items = a.outer[path]; items.IsArray() {
 			return items, true
 		}
 	}
@@ -96,10 +122,10 @@ func (s selection) appendItem(dst []byte, item gjson.Result) []byte {
 
 // appendAnswer appends an answer with each of its items trimmed, and whatever
 // surrounds them kept. An answer without items is trimmed itself.
-func (s selection) appendAnswer(dst []byte, answer gjson.Result) []byte {
-	items, ok := findItems(answer)
+func (s selection) appendAnswer(dst []byte, answer answer) []byte {
+	items, ok := answer.items()
 	if s == nil || !ok {
-		return s.appendItem(dst, answer)
+		return s.appendItem(dst, answer.Result)
 	}
 	dst = append(append(dst, answer.Raw[:items.Index]...), '[')
 	for _, item := range items.ForEach {

@@ -84,25 +84,25 @@ func (s *source) request(v values) (mcp.Request, error) {
 }
 
 // read makes one request. more reports that the backend holds a further page.
-func (s *source) read(ctx context.Context, run invoke, v values) (answer gjson.Result, more bool, err error) {
+func (s *source) read(ctx context.Context, run invoke, v values) (a answer, more bool, err error) {
 	request, err := s.request(v)
 	if err != nil {
-		return answer, false, err
+		return a, false, err
 	}
 	result, err := run(ctx, request)
 	switch {
 	case err != nil:
-		return answer, false, err
+		return a, false, err
 	case result.Media == nil:
-		answer = gjson.Parse(cmp.Or(string(result.Data), "null"))
+		a = newAnswer(gjson.Parse(cmp.Or(string(result.Data), "null")))
 	case utf8.Valid(result.Media.Bytes):
-		answer = gjson.ParseBytes(jsonx.AppendString(nil, result.Media.Bytes))
+		a = newAnswer(gjson.ParseBytes(jsonx.AppendString(nil, result.Media.Bytes)))
 	default:
-		return answer, false, mcp.Errorf(mcp.BackendError, "The answer is neither JSON nor text, so a view cannot show it.")
+		return a, false, mcp.Errorf(mcp.BackendError, "The answer is neither JSON nor text, so a view cannot show it.")
 	}
 	more = result.Page != nil && result.Page.Next != nil ||
-		slices.ContainsFunc(nextLinks, func(path string) bool { return lookup(answer, path).Str != "" })
-	return answer, more, nil
+		slices.ContainsFunc(nextLinks, func(path string) bool { return a.outer[path].Str != "" })
+	return a, more, nil
 }
 
 func (s *source) fetch(ctx context.Context, run invoke, v values) (fetched, error) {
@@ -114,7 +114,7 @@ func (s *source) fetch(ctx context.Context, run invoke, v values) (fetched, erro
 		return fetched{}, err
 	}
 	summary := "1 result"
-	if items, ok := findItems(answer); ok {
+	if items, ok := answer.items(); ok {
 		summary = itemSummary(int(items.Get("#").Int()), more)
 	}
 	return fetched{s.keep.appendAnswer(nil, answer), summary}, nil
@@ -137,7 +137,7 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 		if err != nil {
 			return fetched{}, err
 		}
-		if n, err := strconv.Atoi(lookup(answer, s.Paginate.TotalPath).String()); err == nil {
+		if n, err := strconv.Atoi(lookup(answer.Result, s.Paginate.TotalPath).String()); err == nil {
 			total = n
 		}
 		items, ok := s.itemsOf(answer)
@@ -164,12 +164,12 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 	}
 }
 
-func (s *source) itemsOf(answer gjson.Result) ([]gjson.Result, bool) {
+func (s *source) itemsOf(answer answer) ([]gjson.Result, bool) {
 	var items gjson.Result
 	if s.Paginate.ItemsPath != "" {
-		items = lookup(answer, s.Paginate.ItemsPath)
+		items = lookup(answer.Result, s.Paginate.ItemsPath)
 	} else {
-		items, _ = findItems(answer)
+		items, _ = answer.items()
 	}
 	if !items.IsArray() {
 		return nil, false

@@ -140,7 +140,7 @@ func TestSelect(t *testing.T) {
 		{`{"a*":1,"ab":2,"@x":3}`, "a* @x", `{"a*":1,"@x":3}`},
 		{`null`, "a", `null`},
 	} {
-		if got := newSelection(strings.Fields(tt.paths)).appendAnswer(nil, gjson.Parse(tt.answer)); string(got) != tt.want {
+		if got := newSelection(strings.Fields(tt.paths)).appendAnswer(nil, newAnswer(gjson.Parse(tt.answer))); string(got) != tt.want {
 			t.Errorf("%s of %s: got %s, want %s", tt.paths, tt.answer, got, tt.want)
 		}
 	}
