@@ -58,12 +58,15 @@ func (c *control) take(schema *Schema, value gjson.Result) bool {
 // digest identifies the operation and the caller's own arguments, however they
 // were ordered, spaced or escaped.
 func (c *Call) digest() string {
-	canonical := make([]byte, 0, 256)
-	for _, part := range [...]string{c.API, c.entry.entitySet(), c.Operation.Name, c.Operation.Navigation, c.Tool} {
-		canonical = appendSized(canonical, part)
-	}
-	sum := sha256.Sum256(appendCanonical(canonical, gjson.Parse(string(c.request.Args))))
-	return string(sum[:])
+	c.digested.Do(func() {
+		canonical := make([]byte, 0, 256)
+		for _, part := range [...]string{c.API, c.entry.entitySet(), c.Operation.Name, c.Operation.Navigation, c.Tool} {
+			canonical = appendSized(canonical, part)
+		}
+		sum := sha256.Sum256(appendCanonical(canonical, gjson.Parse(string(c.request.Args))))
+		c.digested.sum = string(sum[:])
+	})
+	return c.digested.sum
 }
 
 func appendCanonical(dst []byte, value gjson.Result) []byte {
@@ -78,12 +81,15 @@ func appendCanonical(dst []byte, value gjson.Result) []byte {
 		value gjson.Result
 	}
 	members := make([]member, 0, 8)
-	value.ForEach(func(key, v gjson.Result) bool {
-		members = append(members, member{key.Str, v})
-		return true
-	})
 	if value.IsObject() {
+		for name, text := range jsonx.Members(value.Raw) {
+			members = append(members, member{name, jsonx.Value(text)})
+		}
 		slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+	} else {
+		for _, item := range value.ForEach {
+			members = append(members, member{value: item})
+		}
 	}
 	dst = binary.AppendUvarint(append(dst, value.Raw[0]), uint64(len(members)))
 	for _, m := range members {

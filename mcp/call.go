@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
@@ -50,6 +51,12 @@ type Call struct {
 	// span is nil unless the request is being traced.
 	span trace.Span
 
+	// digested keeps the digest, which a write needs several times.
+	digested struct {
+		sync.Once
+		sum string
+	}
+
 	mu      sync.Mutex
 	trail   Trail
 	writing writing
@@ -59,14 +66,13 @@ type Call struct {
 type Args string
 
 // Get returns the argument with exactly this name.
-func (a Args) Get(name string) (value gjson.Result) {
-	gjson.Parse(string(a)).ForEach(func(key, v gjson.Result) bool {
-		if key.Str == name {
-			value = v
+func (a Args) Get(name string) gjson.Result {
+	for key, value := range jsonx.Members(string(a)) {
+		if key == name {
+			return jsonx.Value(value)
 		}
-		return key.Str != name
-	})
-	return value
+	}
+	return gjson.Result{}
 }
 
 // A Request names an operation and its arguments, in one of three ways: by

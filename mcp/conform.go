@@ -237,21 +237,18 @@ func (s *Schema) object(dst []byte, value gjson.Result, ctl *control) ([]byte, *
 	open := s.Open || ctl == nil && len(s.Properties) == 0
 	names, omitted := make([]string, 0, 16), []string(nil)
 	dst = append(dst, '{')
-	value.ForEach(func(key, v gjson.Result) bool {
-		names = append(names, key.Str)
-		p := s.property(key.Str)
-		switch {
+	for name, text := range jsonx.Members(value.Raw) {
+		names = append(names, name)
+		switch p, v := s.property(name), jsonx.Value(text); {
 		case p == nil && !open:
-			m = s.unknown(key.Str)
+			return nil, s.unknown(name)
 		case ctl != nil && v.Type == gjson.Null:
-			omitted = append(omitted, key.Str)
+			omitted = append(omitted, name)
 		default:
-			dst, m = appendMember(dst, key.Str, v, p, ctl)
+			if dst, m = appendMember(dst, name, v, p, ctl); m != nil {
+				return nil, m
+			}
 		}
-		return m == nil
-	})
-	if m != nil {
-		return nil, m
 	}
 	slices.Sort(names)
 	for i := 1; i < len(names); i++ {

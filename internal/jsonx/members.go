@@ -1,0 +1,35 @@
+package jsonx
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/tidwall/gjson"
+)
+
+// Members yields the name and the text of each member of an object. Unlike
+// gjson's ForEach it decodes no value, and passes a long string several times
+// faster, which matters beside an upload.
+func Members(object string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		s := NewScanner(Bytes(object))
+		if s.Peek() != '{' {
+			return
+		}
+		for s.Object(); s.Next(); {
+			if name, value := s.Key(), s.Skip(); value == nil || !yield(Freeze(Unquote(name)), value) {
+				return
+			}
+		}
+	}
+}
+
+// Value is gjson.Parse for what [Members] yields. It does not read a string
+// without escapes again.
+func Value(text []byte) gjson.Result {
+	raw := Freeze(text)
+	if raw[0] == '"' && bytes.IndexByte(text, '\\') < 0 {
+		return gjson.Result{Type: gjson.String, Raw: raw, Str: raw[1 : len(raw)-1]}
+	}
+	return gjson.Parse(raw)
+}

@@ -1,0 +1,37 @@
+package jsonx_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+)
+
+func TestMembersAgreeWithGJSON(t *testing.T) {
+	describe := func(name string, v gjson.Result) string {
+		return fmt.Sprintf("%q %v %q %q %v", name, v.Type, v.Raw, v.Str, v.Num)
+	}
+	for _, object := range []string{
+		`{}`, `{"":""}`, ` { "a" : 1.50 , "b" : null , "c" : true , "a" : -1e3 } `,
+		`{"\u0061\"":"ü\n\\","plain":"ü","list":[1,{"x":"]"}],"object":{"y":"}"}}`,
+	} {
+		var got, want []string
+		for name, value := range jsonx.Members(object) {
+			got = append(got, describe(name, jsonx.Value(value)))
+		}
+		for name, value := range gjson.Parse(object).ForEach {
+			want = append(want, describe(name.Str, value))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s gives\n%q, want\n%q", object, got, want)
+		}
+	}
+	for _, other := range []string{``, `null`, `["a"]`, `{"a":`} {
+		for name := range jsonx.Members(other) {
+			t.Errorf("%s has the member %q", other, name)
+		}
+	}
+}
