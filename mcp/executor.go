@@ -22,7 +22,7 @@ func (o *origin) answer(ctx context.Context, req Request) (a answer) {
 	ctx, cancel := context.WithTimeout(ctx, o.engine.opts.CallTimeout)
 	defer cancel()
 	_, err := o.execute(ctx, nil, req, func(ctx context.Context, call *Call) (*Result, error) {
-		result, err := call.hooked(ctx, o.engine.run)
+		result, err := call.run(ctx)
 		if err == nil {
 			a, err = call.shape(ctx, result)
 		}
@@ -40,7 +40,7 @@ func (o *origin) answer(ctx context.Context, req Request) (a answer) {
 func (c *Call) Invoke(ctx context.Context, req Request) (*Result, error) {
 	req.readOnly = c.Operation == nil || c.Operation.Write == nil
 	return c.origin.execute(ctx, c, req, func(ctx context.Context, call *Call) (*Result, error) {
-		return call.hooked(ctx, c.origin.engine.run)
+		return call.run(ctx)
 	})
 }
 
@@ -195,12 +195,12 @@ func (c *Call) hooked(ctx context.Context, last Next) (*Result, error) {
 	return next(ctx, c)
 }
 
-// run sends an admitted call to its backend.
-func (e *Engine) run(ctx context.Context, call *Call) (*Result, error) {
-	if call.entry.writes() {
-		return e.write(ctx, call)
+// run sends an admitted call through the hooks to its backend.
+func (c *Call) run(ctx context.Context) (*Result, error) {
+	if c.entry.writes() {
+		return c.hookedWrite(ctx)
 	}
-	return call.entry.op.Read(ctx, call)
+	return c.hooked(ctx, c.entry.op.Read)
 }
 
 // recoverTo turns a panic into an error, so that it ends only its own call.

@@ -152,7 +152,7 @@ func (l *ledger) settle(ctx context.Context, result *Result, err error) {
 	}
 	ctx, cancel := bookkeeping(ctx)
 	defer cancel()
-	if err != nil && turnedAway(AsError(err)) && !l.call.writeState().nested {
+	if err != nil && turnedAway(AsError(err)) {
 		l.release(ctx, l.keys)
 		return
 	}

@@ -182,8 +182,11 @@ func TestAWriteThatWasHalfMadeIsNotSentAgain(t *testing.T) {
 			return nil, mcp.Errorf(mcp.RateLimited, "The second step must wait.")
 		}), nil
 	}))
-	g.Fail("wrap", keyed("{}", "k"), mcp.RateLimited)
-	g.Fail("wrap", keyed("{}", "k"), mcp.RateLimited)
+	for range 2 {
+		if failure := g.Fail("wrap", keyed("{}", "k"), mcp.BackendError, "A part of this write", "must wait"); failure.Get("retryable").Bool() {
+			t.Error(failure.Raw)
+		}
+	}
 	b.want(t, 1, 1)
 }
 

@@ -64,7 +64,11 @@ func (x *exchange) run(ctx context.Context) (resp *Response, err error) {
 		switch {
 		case errors.Is(err, errRefused) && !loggedOnAgain:
 			loggedOnAgain = true
-			if changed, logonErr := x.logOnAgain(ctx); !changed {
+			changed, logonErr := x.logOnAgain(ctx)
+			if mcp.AsError(err).Code == mcp.OutcomeUnknown {
+				return nil, err
+			}
+			if !changed {
 				return nil, cmp.Or(logonErr, err)
 			}
 		case err == nil && demandsToken(resp) && !fetchedAgain && !x.probing:

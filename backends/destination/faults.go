@@ -52,14 +52,13 @@ func unreachable(ctx context.Context, err error) error {
 
 // outcomeUnknown returns the error for a write that may have been applied.
 func outcomeUnknown(status int, cause error) error {
-	const advice = "Do not send it again before you have read the data to see whether it took effect."
 	if told, ok := errors.AsType[*mcp.Error](cause); ok {
 		cause = told.Cause
 	}
 	if status == 0 {
-		return mcp.Errorf(mcp.OutcomeUnknown, "The write was sent, but its answer was lost. %s", advice).Because(transport.Cause(cause))
+		return mcp.Errorf(mcp.OutcomeUnknown, "The write was sent, but its answer was lost. %s", InDoubtAdvice).Because(transport.Cause(cause))
 	}
-	return mcp.Errorf(mcp.OutcomeUnknown, "The write was sent, but its answer (HTTP %d) does not tell what was done. %s", status, advice).
+	return mcp.Errorf(mcp.OutcomeUnknown, "The write was sent, but its answer (HTTP %d) does not tell what was done. %s", status, InDoubtAdvice).
 		With("http_status", status).Because(cause)
 }
 
@@ -70,6 +69,11 @@ func (x *exchange) judge(resp *Response, unproven bool) (lockout.Verdict, error)
 	page := x.unwantedPage(resp)
 	switch {
 	case status == http.StatusUnauthorized || asksForLogon(resp.Header) || page && logonForm.Match(resp.Body):
+		return lockout.Refused, x.refused("backend")
+	case page && passwordField.Match(resp.Body):
+		if x.req.Write { // the page that follows a change may have one too
+			return lockout.Refused, outcomeUnknown(status, errRefused)
+		}
 		return lockout.Refused, x.refused("backend")
 	case status == http.StatusProxyAuthRequired:
 		return lockout.Unknown, x.refused("proxy in front of the backend")
@@ -99,7 +103,10 @@ func asksForLogon(header http.Header) bool {
 	return header.Get("Sap-Err-Id") == "ICFLOGONREQUIRED" || header["Com.sap.cloud.security.login"] != nil
 }
 
-var logonForm = regexp.MustCompile(`(?i)sap-system-login|name="?SAMLRequest|type=["']?password`)
+var (
+	logonForm     = regexp.MustCompile(`(?i)sap-system-login|name="?SAMLRequest`)
+	passwordField = regexp.MustCompile(`(?i)type=["']?password`)
+)
 
 // unwantedPage reports whether a success is HTML that the request ruled out.
 func (x *exchange) unwantedPage(resp *Response) bool {

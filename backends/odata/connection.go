@@ -51,7 +51,7 @@ func (c connection) send(ctx context.Context, req *destination.Request) (*reply,
 	}
 	if resp.Status < 200 || resp.Status > 299 {
 		defer resp.Release()
-		return nil, failure(req.Call, resp.Status, resp.Header, resp.Body)
+		return nil, failure(req.Call, req.Write, resp.Status, resp.Header, resp.Body)
 	}
 	answer := &reply{resp, warningsOf(req.Call, resp.Header)}
 	// Some .NET services start JSON with a BOM. A file keeps its own.

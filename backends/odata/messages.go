@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/net/html/charset"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -38,8 +39,11 @@ type serviceError struct {
 
 // failure turns a service's refusal into an error that says what to do next.
 // Where fields are hidden its texts are withheld, since they can quote any field.
-func failure(call *mcp.Call, status int, header http.Header, body []byte) *mcp.Error {
+func failure(call *mcp.Call, write bool, status int, header http.Header, body []byte) *mcp.Error {
 	code, advice := classify(status)
+	if write && destination.InDoubt(status) {
+		code, advice = mcp.OutcomeUnknown, destination.InDoubtAdvice
+	}
 	said := parseError(header.Get("Content-Type"), body)
 	if hidesAny(call) {
 		said.Text, said.Target, said.Details = "", "", nil

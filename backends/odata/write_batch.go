@@ -171,7 +171,7 @@ func (b *batch) Commit(ctx context.Context, version string) (*mcp.Result, error)
 }
 
 func (b *batch) refused(r *changeset.Response) error {
-	err := inDoubt(failure(b.call, r.Status, r.Header, r.Body))
+	err := failure(b.call, true, r.Status, r.Header, r.Body)
 	if err.Code != mcp.OutcomeUnknown {
 		err.Message += " None of the changes was made."
 	}

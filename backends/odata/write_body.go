@@ -29,6 +29,8 @@ type body struct {
 	// request is addressed to, which is another for a draft.
 	key, target expr.Key
 	current     gjson.Result
+	// unread is true once it is known that the service does not give current.
+	unread bool
 
 	links []link // found while encoding
 }

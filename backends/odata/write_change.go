@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -84,12 +83,13 @@ func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 }
 
 // versionOf identifies the state of the entities that changes have inspected:
-// by their ETags, or by what the caller sees of those that have none.
+// by their ETags, or by what the caller sees of those that have none. It covers
+// the method too, since a reload may have turned a previewed merge into a PUT.
 func versionOf(changes ...*change) string {
 	hash := sha256.New()
 	for _, c := range changes {
 		if e := c.subject; e != nil {
-			hash.Write([]byte(cmp.Or(e.found.etag(), string(e.shown())) + "\n"))
+			hash.Write([]byte(cmp.Or(e.found.etag(), string(e.shown())) + " " + c.service.updateMethod() + "\n"))
 		}
 	}
 	return string(hash.Sum(nil)[:12])
@@ -148,28 +148,11 @@ func (c connection) writeRequest(method, path, template string) *destination.Req
 // post sends a write, once.
 func (c connection) post(ctx context.Context, call *mcp.Call, req *destination.Request) (*reply, error) {
 	req.Call, req.Write, req.CSRF = call, true, true
-	answer, err := c.send(ctx, req)
-	if err != nil {
-		return nil, inDoubt(mcp.AsError(err))
-	}
-	return answer, nil
-}
-
-// inDoubt turns a server error into OUTCOME_UNKNOWN unless the service has
-// explained it in OData's form. A crash page can follow a commit.
-func inDoubt(err *mcp.Error) *mcp.Error {
-	status := statusOf(err)
-	_, coded := err.Details["backend_code"]
-	if err.Code == mcp.OutcomeUnknown || status < 500 || status == http.StatusNotImplemented || status == http.StatusInternalServerError && coded {
-		return err
-	}
-	doubt := outcomeUnknown("The backend answered the write with HTTP " + strconv.Itoa(status) + ".")
-	doubt.Details = err.Details
-	return doubt
+	return c.send(ctx, req)
 }
 
 func outcomeUnknown(why string) *mcp.Error {
-	return mcp.Errorf(mcp.OutcomeUnknown, "%s It may or may not have been applied, and was not sent again. Read the data to find out before you write again.", why)
+	return mcp.Errorf(mcp.OutcomeUnknown, "%s %s", why, destination.InDoubtAdvice)
 }
 
 // A subject is an existing entity that a write changes or acts on.

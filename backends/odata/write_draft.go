@@ -3,11 +3,14 @@ package odata
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -135,15 +138,54 @@ func (d *draft) activate(ctx context.Context) (*reply, error) {
 		}
 	}
 	answer, err := d.draftAction(ctx, actions.Activate, d.key, d.etag)
-	switch {
-	case err == nil:
+	if err == nil && !d.isStillDraft(ctx, answer) {
 		answer.warnings = addWarnings(d.warnings, answer.warnings...)
 		return answer, nil
-	case mcp.AsError(err).Code == mcp.OutcomeUnknown:
-		// If it was activated, a draft with this key could by now be somebody else's.
-		return nil, mcp.AsError(mayLeaveDraft(err)).With("draft", json.RawMessage(d.key.AppendJSON(nil)))
+	}
+	if err == nil {
+		defer answer.Release()
+		err = mcp.Errorf(mcp.BackendError, "The service did not activate the draft.").With("warnings", answer.warnings)
+	} else if doubt := d.mayBeActive(ctx, mcp.AsError(err)); doubt != nil {
+		return nil, doubt
 	}
 	return nil, d.abandon(ctx, err)
+}
+
+// isStillDraft reports whether an activation that was answered as a success has
+// returned the draft and left it in place.
+func (d *draft) isStillDraft(ctx context.Context, answer *reply) bool {
+	returned, _ := d.capture(answer, d.set.Draft.Activate.Name) // what cannot be read says nothing against the status
+	if returned.member(isActiveEntity).Type != gjson.False {
+		return false
+	}
+	_, err := d.fetch(ctx, d.key)
+	return statusOf(err) != http.StatusNotFound
+}
+
+// mayBeActive returns the error for a failed activation that may have been made
+// after all, or nil. The draft must then be left alone, since one with this key
+// could by now be somebody else's.
+func (d *draft) mayBeActive(ctx context.Context, failure *mcp.Error) error {
+	status, unknown := statusOf(failure), failure.Code == mcp.OutcomeUnknown
+	// Once the service itself has answered, the draft tells: activation removes it.
+	if status >= http.StatusBadRequest && status <= http.StatusInternalServerError {
+		now, err := d.fetch(ctx, d.key)
+		if statusOf(err) == http.StatusNotFound {
+			gone := outcomeUnknown(withoutAdvice(failure) + " But the draft is gone, as if it had been activated.")
+			gone.Details = failure.Details
+			return gone
+		}
+		unknown = unknown && (!now.Exists() || now.etag() != d.etag)
+	}
+	if !unknown {
+		return nil
+	}
+	return mcp.AsError(mayLeaveDraft(failure)).With("draft", json.RawMessage(d.key.AppendJSON(nil)))
+}
+
+// withoutAdvice returns the message of a failure, less any doubt about its outcome.
+func withoutAdvice(failure *mcp.Error) string {
+	return strings.TrimSuffix(failure.Message, " "+destination.InDoubtAdvice)
 }
 
 // abandon discards the draft after a step has failed, and says what is left.
@@ -152,7 +194,10 @@ func (d *draft) abandon(ctx context.Context, cause error) error {
 	defer cancel()
 	failure := *mcp.AsError(cause)
 	if failure.Code == mcp.OutcomeUnknown { // of a change to the draft, which is not live
-		failure = *mcp.Errorf(mcp.BackendUnavailable, "The backend's answer was lost while the draft was being filled in.")
+		failure.Code, failure.Message = mcp.BackendError, withoutAdvice(&failure)
+		if statusOf(cause) != http.StatusInternalServerError {
+			failure.Code, failure.Retryable = mcp.BackendUnavailable, true
+		}
 	}
 	if d.discard(ctx) == nil {
 		failure.Message += " Nothing was changed, and the draft that was made for it has been discarded."

@@ -44,6 +44,9 @@ func TestDraftsOfAnABAPService(t *testing.T) {
 		"change lost":          {[]rule{on(patch, 0)}, mcp.BackendUnavailable, "has been discarded", []string{edit, patch, discard}},
 		"activation refused":   {[]rule{on(activate, 400)}, mcp.BackendError, "No agency", []string{edit, patch, prepare, activate, discard}},
 		"activation lost":      {[]rule{on(activate, 0)}, mcp.OutcomeUnknown, "A draft may be left", []string{edit, patch, prepare, activate}},
+		"change crashed":       {[]rule{on(patch, 500)}, mcp.BackendError, "No agency", []string{edit, patch, discard}},
+		"activation crashed":   {[]rule{on(activate, 500)}, mcp.BackendError, "has been discarded", []string{edit, patch, prepare, activate, discard}},
+		"still a draft":        {[]rule{{on(activate, 0).pattern, 200, asDraft("d2")}}, mcp.BackendError, "did not activate", []string{edit, patch, prepare, activate, discard}},
 		"draft stays":          {[]rule{on(patch, 412), on(discard, 400)}, mcp.BackendError, "could not be discarded", []string{edit, patch, discard}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,6 +59,14 @@ func TestDraftsOfAnABAPService(t *testing.T) {
 			}
 			s.wrote(t, c.writes...)
 		})
+	}
+
+	// The draft is gone, so the activation was made or the draft was taken from us.
+	for _, status := range []int{400, 500} {
+		s.first(rule{"GET " + active, 200, row}, rule{"GET " + draft, 200, asDraft("d2")}, rule{"POST " + active, 201, asDraft("d1")}, on(activate, status), rule{"P", 200, row})
+		s.after(on(activate, 0).pattern, rule{"GET " + draft, 404, ""})
+		g.Fail("Travel_update", update, mcp.OutcomeUnknown, "No agency", "read the data")
+		s.wrote(t, edit, patch, prepare, activate)
 	}
 
 	for _, name := range []string{"Edit", "Activate", "Discard", "Resume"} {

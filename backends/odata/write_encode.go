@@ -225,11 +225,11 @@ func (e *encoder) keepUnmentioned(sc *scope, given, current gjson.Result) error 
 	whole := viewer{service: sc.service}.at(nil, sc.set, sc.prefix, sc.typ, nil)
 	for _, p := range sc.typ.Properties {
 		old := member(current, p.Name)
-		if old.Type == gjson.Null || member(given, p.Name).Exists() {
+		if member(given, p.Name).Exists() || old.Type == gjson.Null && !e.body.unread {
 			continue
 		}
 		e.out = jsonx.AppendKey(e.out, p.Name)
-		if e.repeat(whole.below(p.Name), p.Type, old) != nil { // the error could quote a hidden value
+		if e.body.unread || e.repeat(whole.below(p.Name), p.Type, old) != nil { // the error could quote a hidden value
 			return refuseValue("give all of its properties, since the present ones cannot be kept")
 		}
 	}

@@ -125,6 +125,11 @@ func (w *update) check(ctx context.Context) error {
 	if err := after.checkUpdate(); err != nil {
 		return err
 	}
+	if w.unread = !w.current.Exists(); w.unread {
+		if _, err := w.request(); err != nil { // so that the preview refuses it already
+			return invalid(err)
+		}
+	}
 	return w.checkLinks(ctx)
 }
 

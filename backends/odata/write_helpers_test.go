@@ -27,8 +27,9 @@ type script struct {
 	mu     sync.Mutex
 	rules  []rule
 	writes []string
-	// onWrite, if set, becomes the first rule once something has been written.
+	// onWrite, if set, becomes the first rule after a write that starts with trigger.
 	onWrite rule
+	trigger string
 }
 
 type rule struct {
@@ -52,7 +53,7 @@ func scripted(t testing.TB, rules ...rule) *script {
 			contentType := strings.TrimPrefix(r.Header.Get("Content-Type"), "application/json")
 			parts := []string{line, r.Header.Get("If-Match"), r.Header.Get("Slug"), contentType, string(body)}
 			s.writes = append(s.writes, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " "))
-			if s.onWrite.pattern != "" {
+			if s.onWrite.pattern != "" && strings.HasPrefix(line, s.trigger) {
 				s.rules = append([]rule{s.onWrite}, s.rules...)
 			}
 		}
@@ -74,6 +75,13 @@ func (s *script) first(rules ...rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.rules = append(rules, s.rules...)
+}
+
+// after makes r the first rule once a write that starts with trigger has come.
+func (s *script) after(trigger string, r rule) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trigger, s.onWrite = trigger, r
 }
 
 // wrote checks the writes since it was last called.

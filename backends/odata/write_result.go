@@ -3,11 +3,11 @@ package odata
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
@@ -29,11 +29,7 @@ type written struct {
 
 // done returns the result of a write that has no data.
 func (r *reply) done() *mcp.Result {
-	result := &mcp.Result{Status: r.Status, Warnings: r.warnings}
-	if r.Status == http.StatusAccepted {
-		warn(result, "The service has accepted the write but may not have finished it. Read the data to see the outcome.")
-	}
-	return result
+	return &mcp.Result{Status: r.Status, Warnings: append(destination.Caveats(r.Status), r.warnings...)}
 }
 
 // warn puts a warning of ours before the service's.

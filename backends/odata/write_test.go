@@ -165,7 +165,9 @@ func TestAnswersThatLeaveTheOutcomeOpen(t *testing.T) {
 	}{
 		"lost":       {rule{"POST", 0, ""}, "Machines_create", create, mcp.OutcomeUnknown},
 		"crash":      {rule{"POST", 500, "dump"}, "Machines_create", create, mcp.OutcomeUnknown},
-		"refusal":    {rule{"POST", 500, `{"error":{"code":"ZM/1","message":{"value":"no"}}}`}, "Machines_create", create, mcp.BackendError},
+		"explained":  {rule{"POST", 500, `{"error":{"code":"ZM/1","message":{"value":"no"}}}`}, "Machines_create", create, mcp.OutcomeUnknown},
+		"refusal":    {rule{"POST", 400, `{"error":{"code":"ZM/1","message":{"value":"no"}}}`}, "Machines_create", create, mcp.BackendError},
+		"not there":  {rule{"POST", 501, ""}, "Machines_create", create, mcp.BackendError},
 		"no batch":   {rule{"POST", 202, "{}"}, "api_batch", `{"changes":[{"operation":"StopAll"}]}`, mcp.OutcomeUnknown},
 		"unreadable": {rule{"POST", 201, "{"}, "Machines_create", create, ""}, // it was made all the same
 	} {
@@ -176,6 +178,44 @@ func TestAnswersThatLeaveTheOutcomeOpen(t *testing.T) {
 			t.Errorf("%s: got %s after %d writes, want %q after one", name, answer, len(s.writes), c.want)
 		}
 	}
+}
+
+func TestAServerErrorKeepsTheServicesWords(t *testing.T) {
+	s, lines := plant(t)
+	s.first(rule{"POST", 500, `{"error":{"code":"ZM/1","message":{"value":"Invalid date in the response"}}}`})
+	failure := serve(t, lines+everyWrite+"confirm off", mcp.Options{}).
+		Fail("Machines_create", `{"body":{"Name":"x"}}`, mcp.OutcomeUnknown, "Invalid date in the response", "read the data")
+	sameJSON(t, failure.Get("details.backend_code"), `"ZM/1"`)
+}
+
+func TestAnEntityThatCannotBeReadLosesNoPartOfAComplexValue(t *testing.T) {
+	s, lines := plant(t)
+	s.first(rule{"GET Machines(", 501, ""})
+	g := serve(t, lines+everyWrite, mcp.Options{})
+	g.Fail("Machines_update", `{"key":{"ID":"M1"},"body":{"Place":{"Hall":"B"}}}`, mcp.InvalidArguments, "body.Place", "give all of its properties")
+	_, whole := previewed(g, "Machines_update", `{"key":{"ID":"M1"},"body":{"Place":{"Hall":"B","Code":null,"Since":null}}}`)
+	g.OK("Machines_update", whole)
+	s.wrote(t, `MERGE Machines('M1') {"Place":{"Hall":"B","Code":null,"Since":null}}`)
+}
+
+func TestAPreviewedMergeDoesNotBecomeAPut(t *testing.T) {
+	s, lines := plant(t)
+	_, confirmed := previewed(serve(t, lines+everyWrite, mcp.Options{}), "Machines_update", `{"key":{"ID":"M1"},"body":{"Name":"Mill"}}`)
+	serve(t, lines+everyWrite+"update_method PUT", mcp.Options{}).Fail("Machines_update", confirmed, mcp.Conflict, "since the preview")
+	s.wrote(t)
+}
+
+func TestItemsOfADeepInsertAreDescribedWithoutTheirParent(t *testing.T) {
+	offer, err := provision(t, demoService(t, demo.New(), demo.SalesPath)+everyWrite).Load(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	targets := offer.APIs[0].Targets
+	operations := targets[slices.IndexFunc(targets, func(target *mcp.Target) bool { return target.Name == "A_SalesOrder" })].Operations
+	create := operations[slices.IndexFunc(operations, func(op *mcp.Operation) bool { return op.Name == "create" })]
+	schema, _ := create.Describe(nil).Input.MarshalJSON()
+	sameJSON(t, gjson.GetBytes(schema, "properties.body.properties.to_Item.items.[description,properties.@keys]"),
+		`["Required: Material, RequestedQuantity.",["Material","SalesOrderItemText","RequestedQuantity"]]`)
 }
 
 func TestMistakesInWriteOptions(t *testing.T) {

@@ -70,8 +70,8 @@ func (c *Client) refusal(req *destination.Request, resp *destination.Response) *
 		code, advice = mcp.NotFound, "has no such record. Check the id."
 	case status == http.StatusConflict || status == http.StatusPreconditionFailed || status == http.StatusPreconditionRequired:
 		code, advice = mcp.Conflict, "refused, because of the record's current state. Read it again first."
-	case status >= http.StatusInternalServerError && req.Write:
-		code, advice = mcp.OutcomeUnknown, "failed, so the change may or may not have been made. Check that before you try again."
+	case req.Write && destination.InDoubt(status):
+		code, advice = mcp.OutcomeUnknown, "failed during the write. "+destination.InDoubtAdvice
 	case status >= http.StatusInternalServerError:
 		advice = "failed. If it does so again, give the correlation id to the administrator."
 	}

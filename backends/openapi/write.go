@@ -2,7 +2,7 @@ package openapi
 
 import (
 	"context"
-	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -40,8 +40,8 @@ func (op *operation) write(_ context.Context, call *mcp.Call) (mcp.Change, error
 	return &change{op, in, req}, nil
 }
 
-// Preview shows the caller's part of the request, since a configured value may
-// be a secret, and the result of the paired read.
+// Preview shows the request and the result of the paired read. Of a pinned
+// member of the body it shows only the place, since the value may be a secret.
 func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 	out := jsonx.AppendString(jsonx.AppendKey([]byte(`{"request":{`), "method"), c.req.Method)
 	out = jsonx.AppendString(jsonx.AppendKey(out, "path"), c.op.source.Path)
@@ -53,12 +53,23 @@ func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 	}
 	out = append(out, '}')
 	room := c.in.call.Room(nil, nil) - previewFrame
-	if body := c.in.body; len(body.Raw) > room/2 {
-		out = abbreviate(jsonx.AppendKey(out, bodyArgument), body)
+	body, pinned := c.op.body.shown(&c.in)
+	if len(body.Raw) > room/2 {
+		out = mcp.AppendShortened(jsonx.AppendKey(out, bodyArgument), body, maxText)
 	} else if body.Exists() {
 		out = append(jsonx.AppendKey(out, bodyArgument), body.Raw...)
 	}
-	if out = append(out, '}'); len(out) > room {
+	if len(pinned) > 0 {
+		out = append(jsonx.AppendKey(out, "set_by_gateway"), '[')
+		for _, pointer := range pinned {
+			out = jsonx.AppendString(jsonx.AppendComma(out), pointer)
+		}
+		out = append(out, ']')
+	}
+	if out = append(out, '}'); c.req.Method == http.MethodPut {
+		out = jsonx.AppendString(jsonx.AppendKey(out, "warning"), "PUT replaces the whole record, so the backend may reset each field that the body lacks.")
+	}
+	if len(out) > room {
 		return mcp.Preview{}, mcp.Errorf(mcp.TooLarge, "Nothing was changed. The request is too large to preview; send it in smaller parts.")
 	}
 	if c.op.preview == nil {
@@ -80,23 +91,26 @@ func (c *change) Preview(ctx context.Context) (mcp.Preview, error) {
 	return mcp.Preview{Data: append(out, '}'), Version: version}, nil
 }
 
-// abbreviate appends value with its long strings cut, so that an upload does
-// not push the other fields out of a preview.
-func abbreviate(dst []byte, value gjson.Result) []byte {
-	if len(value.Str) > maxText {
-		return jsonx.AppendString(dst, fmt.Sprintf("%s (%d bytes in all)", clip(value.Str, maxNestedText), len(value.Str)))
+// shown returns the caller's body with its defaults, and where the configuration
+// pins a member. b may be nil.
+func (b *body) shown(in *input) (value gjson.Result, pinned []string) {
+	if value = in.body; b == nil || !in.fullBody.Exists() {
+		return value, nil
 	}
-	if value.Type != gjson.JSON {
-		return append(dst, value.Raw...)
+	if !value.Exists() {
+		value = gjson.Parse("{}")
 	}
-	dst = append(dst, value.Raw[0])
-	for key, member := range value.ForEach {
-		if dst = jsonx.AppendComma(dst); value.IsObject() {
-			dst = append(append(dst, key.Raw...), ':')
+	for _, s := range b.settings {
+		switch {
+		case jsoncut.Hides(lower(in.hidden), strings.ToLower(strings.Join(s.path, "."))):
+		case s.yields:
+			member, _ := s.json(in.call) // a default is fixed
+			value = gjson.ParseBytes(s.apply(nil, value, s.path, member))
+		default:
+			pinned = append(pinned, "/"+strings.Join(s.path, "/"))
 		}
-		dst = abbreviate(dst, member)
 	}
-	return append(dst, value.Raw[len(value.Raw)-1])
+	return value, pinned
 }
 
 // previewFrame is room for the message and the token around a preview.
@@ -121,21 +135,20 @@ func (c *change) Commit(ctx context.Context, version string) (*mcp.Result, error
 
 	page, err := c.op.decode(&c.in, resp, c.in.call.Buffer(len(resp.Body)).B, nil)
 	if err != nil && mcp.AsError(err).Code == mcp.BackendAuth {
-		return nil, mcp.Errorf(mcp.OutcomeUnknown, "The backend answered with a web page, so the change may or may not have been made. "+
-			"Read the record before you try again.")
+		return nil, mcp.Errorf(mcp.OutcomeUnknown, "The backend answered with a web page. %s", destination.InDoubtAdvice)
 	}
 	// The change is made, so whatever goes wrong from here on is only a warning.
-	result := &mcp.Result{Status: resp.Status}
+	result := &mcp.Result{Status: resp.Status, Warnings: destination.Caveats(resp.Status)}
 	if err != nil {
-		result.Warnings = []string{"The change was made. " + err.Error()}
+		result.Warnings = append(result.Warnings, "The change was made. "+err.Error())
 		return result, nil
 	}
 	const cutWarning = "The change was made, but its answer is too large to show in full. Read the record for the rest."
-	room := c.in.call.Room(nil, []string{cutWarning})
+	room := c.in.call.Room(nil, append(result.Warnings, cutWarning))
 	if page.Media != nil {
 		// Base64 is a third larger than the bytes.
 		if size := len(page.Media.Bytes); size > room*2/3 || len(jsonx.AppendString(nil, page.Media.Bytes)) > room {
-			result.Warnings = []string{cutWarning}
+			result.Warnings = append(result.Warnings, cutWarning)
 		} else {
 			result.Media = page.Media
 		}
@@ -146,7 +159,7 @@ func (c *change) Commit(ctx context.Context, version string) (*mcp.Result, error
 	}
 	part, err := page.Cut(jsoncut.Mark{}, room)
 	if result.Data = part.Data; err != nil || !part.Next.IsZero() {
-		result.Warnings = []string{cutWarning}
+		result.Warnings = append(result.Warnings, cutWarning)
 	}
 	return result, nil
 }

@@ -22,7 +22,7 @@ func TestPreviewThenWriteOnce(t *testing.T) {
 		return details.Get("preview").Raw, mcptest.With(args, "confirmation", details.Get("confirmation").Str)
 	}
 	shown, stale := preview()
-	equal(t, shown, `{"request":{"method":"PATCH","path":"/orders/{id}","parameters":{"id":"1"},"body":{"status":"closed"}},"current":`+order+`}`)
+	equal(t, shown, `{"request":{"method":"PATCH","path":"/orders/{id}","parameters":{"id":"1"},"body":{"status":"closed"},"set_by_gateway":["/changedBy"]},"current":`+order+`}`)
 
 	order = `{"id":1,"status":"open","price":9}`
 	f.Fail("updateOrder", stale, mcp.Conflict, "Nothing was changed")
@@ -47,7 +47,7 @@ func TestPreviewReadsByABodyField(t *testing.T) {
 func TestALargeBodyIsPreviewedOrRefused(t *testing.T) {
 	f := setup{config: shop + "write createOrders"}.start(t)
 	preview := f.Fail("createOrders", `{"body":[{"changedBy":"`+strings.Repeat("x", 50000)+`","price":9}]}`, mcp.ConfirmationRequired).Get("details.preview")
-	if shown := preview.Get("request.body.0"); shown.Get("price").Int() != 9 || !strings.HasSuffix(shown.Get("changedBy").Str, "(50000 bytes in all)") {
+	if shown := preview.Get("request.body.0"); shown.Get("price").Int() != 9 || !strings.HasSuffix(shown.Get("changedBy").Str, "(48500 more characters)") {
 		t.Errorf("the preview shows %s", preview.Raw)
 	}
 	f.Fail("createOrders", `{"body":[`+strings.Repeat(`{"price":9},`, 5000)+`{}]}`, mcp.TooLarge, "smaller parts")
@@ -82,4 +82,25 @@ func TestETagsReachTheWrite(t *testing.T) {
 	equal(t, f.OK("getOrder", `{"id":"1"}`).Get("warnings.0").Str, `To change this, give If-Match: W/"7"`)
 	f.OK("updateOrder", `{"id":"1","If-Match":"W/\"7\"","body":{}}`)
 	equal(t, f.sent(t, "GET /orders/1", "PATCH /orders/1 {}").Header.Get("If-Match"), `W/"7"`)
+}
+
+func TestAPreviewShowsDefaultsAndWhatAPutReplaces(t *testing.T) {
+	f := setup{config: "confirm preview", tools: "tools: [{operation_id: set, description: Sets., enabled: true, defaults: {size: 5}}]",
+		spec: `{openapi: 3.1.0, paths: {/a: {put: {operationId: set, requestBody: {content: {application/json: {schema: {
+		type: object, properties: {name: {type: string}, size: {type: integer}}}}}}}}}}`}.start(t)
+	preview := f.Fail("set", `{"body":{"name":"a"}}`, mcp.ConfirmationRequired).Get("details.preview")
+	equal(t, preview.Get("request.body").Raw, `{"name":"a","size":5}`)
+	if !strings.Contains(preview.Get("warning").Str, "PUT replaces") {
+		t.Errorf("the preview is %s", preview.Raw)
+	}
+	f.sent(t)
+}
+
+func TestAStatusThatIsNoPlainSuccessIsPointedOut(t *testing.T) {
+	for status, words := range map[int]string{202: "may not have finished", 207: "may have failed", 304: "not modified"} {
+		f := setup{config: shopAll, serve: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }}.start(t)
+		if result := f.OK("updateOrder", `{"id":"1","body":{}}`); !strings.Contains(result.Get("warnings.0").Str, words) {
+			t.Errorf("HTTP %d: got %s", status, result.Raw)
+		}
+	}
 }
