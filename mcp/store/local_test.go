@@ -50,6 +50,22 @@ func TestValuesOutlastTheProcess(t *testing.T) {
 	}
 }
 
+func TestAFileOfVersion1IsStillRead(t *testing.T) {
+	files := store.NewFiles()
+	const name = "mcp/store/8254c329a92850f6d539dd376f4816ee2764517da5e0235514af433164480d7a"
+	must(t, files.Store(t.Context(), name, []byte("\x01\x00\x00\x00\xdc\x6a\xcf\xaf\xe8value")))
+	synctest.Test(t, func(t *testing.T) { // whose clock starts a second before that expiry
+		s := store.NewLocal(files)
+		if value, err := s.Get(t.Context(), "k"); string(value) != "value" {
+			t.Errorf("got %q, %v", value, err)
+		}
+		time.Sleep(time.Second)
+		if _, err := s.Get(t.Context(), "k"); !errors.Is(err, store.ErrNotFound) {
+			t.Errorf("after its expiry: %v", err)
+		}
+	})
+}
+
 func TestAnUnreadableFileIsNotTakenForAbsent(t *testing.T) {
 	for _, content := range []string{"", "\x01short", "\x02\x00\x00\x00\x00\x00\x00\x00\x00newer"} {
 		files := store.NewFiles()
