@@ -241,10 +241,12 @@ func TestLimitOfTheBytesInFlight(t *testing.T) {
 	read := func(i int) (bool, string) { return outcomeOf(g.Do(largeReads[i%5].tool, largeReads[i%5].args)) }
 	for _, load := range []struct{ calls, request, answer int }{{5, largestRequest, largestAnswer}, {20, 10 * mib, 10 * mib}} {
 		b.give("rows", load.answer, false)
-		var both sync.WaitGroup
-		both.Go(func() { atOnce(t, load.calls, func(i int) (bool, string) { return upload(i, load.request) }) })
-		both.Go(func() { atOnce(t, load.calls, read) })
-		both.Wait()
+		atOnce(t, 2*load.calls, func(i int) (bool, string) {
+			if i < load.calls {
+				return upload(i, load.request)
+			}
+			return read(i)
+		})
 	}
 	// All room has been given back.
 	b.give("rows", largestAnswer, true)

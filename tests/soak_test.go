@@ -223,7 +223,9 @@ type soakCaller struct {
 	// signedIn is how many rotations there had been when it got its token.
 	signedIn int64
 	cursor   string
-	read     int
+	// asked is when it began the call that gave the cursor.
+	asked time.Time
+	read  int
 	// answered is true once a byte of the current answer has come.
 	answered atomic.Bool
 }
@@ -260,6 +262,12 @@ func (c *soakCaller) readOn() error {
 	if rotations := c.rotations.Load(); rotations != c.signedIn {
 		c.client, c.signedIn = c.client.As(c.issuer.Token(jwttest.Claims{"sub": c.name})), rotations
 	}
+	// A cursor outlives one change of the secret but not two, which one that was
+	// held up for long might meet.
+	began := time.Now()
+	if began.Sub(c.asked) > rotationPause/3 {
+		c.cursor, c.read = "", 0
+	}
 	filter := "Text eq '" + c.name + "'"
 	args := fmt.Sprintf(`{"filter":%q,"top":%d}`, filter, soakPage)
 	if c.cursor != "" {
@@ -272,7 +280,7 @@ func (c *soakCaller) readOn() error {
 	if want := notes(c.read, soakPage, filter); result.Get("data").Raw != want || result.Get("warnings.#").Int() > 0 {
 		c.t.Errorf("%s got %s, want %s", c.name, result.Raw, want)
 	}
-	c.cursor, c.read = result.Get("pagination.next_cursor").Str, c.read+soakPage
+	c.cursor, c.asked, c.read = result.Get("pagination.next_cursor").Str, began, c.read+soakPage
 	return nil
 }
 
