@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"reflect"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -16,6 +18,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/bearer"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/binding"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/envfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
@@ -39,8 +42,14 @@ type Use struct {
 // UseKey is the context key of the [Use].
 type UseKey struct{}
 
+// envFilesLoaded is decided at the start, since Caddy reads them only then.
+var envFilesLoaded = sync.OnceValue(func() error { return envfile.CheckLoaded(os.Args) })
+
 // Provision sets up the handler and loads its backends.
 func (h *Handler) Provision(ctx caddy.Context) error {
+	if err := envFilesLoaded(); err != nil {
+		return err
+	}
 	use, _ := ctx.Value(UseKey{}).(Use)
 	h.Path, h.HealthPath = cmp.Or(h.Path, defaultPath), cmp.Or(h.HealthPath, defaultHealthPath)
 	if !strings.HasPrefix(h.Path, "/") || h.HealthPath != "off" && !strings.HasPrefix(h.HealthPath, "/") {

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,12 +13,12 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
-	"github.com/joho/godotenv"
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/envfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -57,26 +56,11 @@ func (f *configFlags) open(use caddymodule.Use, logLevel string) (*caddymodule.H
 	return provision(config, use, logLevel)
 }
 
-func (f *configFlags) loadEnv() error {
+func (f *configFlags) loadEnv() (err error) {
 	for _, path := range f.envFiles {
-		text, err := textfile.Read(path)
-		if err != nil {
-			return err
-		}
-		variables, err := godotenv.Parse(bytes.NewReader(text))
-		if err != nil { // its message would quote the file, secrets included
-			return fmt.Errorf("%s is not a file of KEY=VALUE lines", path)
-		}
-		for name, value := range variables {
-			if _, set := os.LookupEnv(name); !set {
-				err = errors.Join(err, os.Setenv(name, value))
-			}
-		}
-		if err != nil {
-			return err
-		}
+		err = errors.Join(err, envfile.Load(path))
 	}
-	return nil
+	return err
 }
 
 func adapt(caddyfile []byte, name string) ([]byte, error) {

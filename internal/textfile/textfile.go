@@ -8,8 +8,11 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,7 +25,10 @@ const MaxSize = 256 << 20
 // ErrWebPage is returned for HTML in place of a document.
 var ErrWebPage = errors.New("this is a web page, probably a logon page saved in place of the document; log on, then download it again")
 
-var webPage = regexp.MustCompile(`(?is)\A\s*(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body)\b`)
+var (
+	webPage     = regexp.MustCompile(`(?is)\A\s*(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body)\b`)
+	xmlEncoding = regexp.MustCompile(`\A\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)`)
+)
 
 // Read returns a file's text, as Decode does, and refuses a web page.
 func Read(path string) ([]byte, error) {
@@ -46,28 +52,50 @@ func ReadHTML(path string) ([]byte, error) {
 	return decode(raw)
 }
 
-// Decode converts a document with a UTF-8 or UTF-16 byte order mark to UTF-8
-// without one, and leaves any other as it is. It refuses a web page. The
-// text may be raw itself.
+// Decode returns a document as UTF-8, which it must be already unless a byte
+// order mark or, failing that, an XML declaration says otherwise. It refuses a
+// web page. The text may be raw itself.
 func Decode(raw []byte) ([]byte, error) {
 	text, err := decode(raw)
-	if err == nil && webPage.Match(text[:min(len(text), 4096)]) {
+	if webPage.Match(text[:min(len(text), 4096)]) {
 		return nil, ErrWebPage
 	}
 	return text, err
 }
 
+// decode returns the text even if it is not UTF-8, with the error.
 func decode(raw []byte) (text []byte, err error) {
+	unmarked, err := declaredEncoding(raw)
 	// No byte order mark starts with ASCII, so most documents need no copy.
-	if text = raw; len(raw) > 0 && raw[0] >= utf8.RuneSelf {
+	if text = raw; err == nil && (unmarked != encoding.Nop || len(raw) > 0 && raw[0] >= utf8.RuneSelf) {
 		if err = memory.Afford(int64(len(raw))); err == nil {
-			text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+			text, _, err = transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), raw)
 		}
 	}
-	if err == nil && bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("this is not text, or it is UTF-16 without a byte order mark; save it as UTF-8")
+	switch {
+	case err != nil:
+		return nil, err
+	case bytes.IndexByte(text, 0) >= 0:
+		return text, errors.New("this is not text, or it is UTF-16 without a byte order mark; save it as UTF-8")
+	case !utf8.Valid(text):
+		return text, errors.New("it is in a code page, such as Windows' ANSI, that it does not name; save it as UTF-8")
 	}
-	return text, err
+	return text, nil
+}
+
+func declaredEncoding(raw []byte) (encoding.Encoding, error) {
+	declared := xmlEncoding.FindSubmatch(raw[:min(len(raw), 256)])
+	if declared == nil {
+		return encoding.Nop, nil
+	}
+	switch enc, name := charset.Lookup(string(declared[1])); {
+	case enc == nil:
+		return nil, fmt.Errorf("it declares the unknown encoding %q; save it as UTF-8, and declare that", declared[1])
+	case strings.HasPrefix(name, "utf-"): // a declaration that reads as ASCII has outlived its UTF-16
+		return encoding.Nop, nil
+	default:
+		return enc, nil
+	}
 }
 
 func readBounded(path string) ([]byte, error) {

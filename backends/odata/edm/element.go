@@ -8,8 +8,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-
-	"golang.org/x/net/html/charset"
 )
 
 // maxDepth bounds the nesting of elements, and of inheritance.
@@ -72,13 +70,8 @@ type reader struct {
 
 func newReader(text []byte, skip func(*element) bool) *reader {
 	d := xml.NewDecoder(bytes.NewReader(text))
-	d.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
-		// A declaration that could be read as UTF-8 has outlived its UTF-16.
-		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return r, nil
-		}
-		return charset.NewReaderLabel(label, r)
-	}
+	// Whatever the text still declares, package textfile has made it UTF-8.
+	d.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	return &reader{d, skip}
 }
 
