@@ -30,10 +30,12 @@ const (
 	soakPage      = 3
 	// rotationPause exceeds the gateway's pause between two fetches of keys.
 	rotationPause = 15 * time.Second
-	// A gateway at rest may keep this much more than it started with: verified
-	// tokens, metrics for each outcome, and caches that start at first use.
+	// A gateway at rest may keep this much more than it started with: metrics
+	// for each outcome, caches that start at first use, and each verified token
+	// until its time in the cache is over.
 	spareGoroutines = 2
 	spareHeap       = 3 << 20
+	sparePerToken   = 2 << 10
 )
 
 // TestSoak goes through its reloads as fast as it can, or spreads them over the
@@ -199,6 +201,7 @@ func (s *soak) rest() {
 
 func (s *soak) wantAtRest(goroutines, heap int) {
 	s.rest()
+	tokens := soakCallers * int(s.rotations.Load())
 	var now, nowHeap int
 	var stacks string
 	defer func() {
@@ -210,7 +213,7 @@ func (s *soak) wantAtRest(goroutines, heap int) {
 	harness.Await(s.t, "goroutines and memory to return to their starting level", func() bool {
 		now, stacks = s.g.Goroutines()
 		nowHeap = s.g.LiveHeap()
-		return now <= goroutines+spareGoroutines && nowHeap <= heap+spareHeap
+		return now <= goroutines+spareGoroutines && nowHeap <= heap+spareHeap+tokens*sparePerToken
 	})
 }
 
