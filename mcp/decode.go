@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"encoding/json"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -109,10 +110,15 @@ func (m *message) readMeta(s *jsonx.Scanner) bool {
 		case `"` + sdk.MetaKeyClientCapabilities + `"`:
 			ok = once(&m.capabilities, value)
 		default: // clients add labels of their own, such as a trace id
-			ok = plainString(key) && plainString(value)
+			ok = plainString(key) && (plainString(value) || plainLabel(key, value))
 		}
 	}
 	return ok
+}
+
+// plainLabel reports whether go-sdk would decode a member of _meta and then ignore it.
+func plainLabel(key, value []byte) bool {
+	return len(value) <= maxProfileSize && !bytes.Contains(key, []byte("modelcontextprotocol")) && json.Unmarshal(value, new(any)) == nil
 }
 
 // once sets field unless it is set already.

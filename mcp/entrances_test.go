@@ -111,7 +111,7 @@ func (m requestMaker) request() (body string, headers []string) {
 	tool := m.mostly(m.any("Books_echo", "Books_echo", "Books_list", "Books_slow", "Books_panic", "Books_scan", "Books_audit", "Books_create"),
 		"Nothing", `Books\u005fecho`, "")
 
-	meta := []string{"progressToken", m.mostly(m.any("", `7`, `"p"`), `1.5`, `null`, `{}`, `"\n"`), "trace", m.mostly("", `"t"`, `1e999`, `{}`)}
+	meta := []string{"progressToken", m.mostly(m.any("", `7`, `"p"`), `1.5`, `null`, `{}`, `"\n"`), "trace", m.mostly(m.any("", `{"city":"K\u00f6ln","at":[50.9,null]}`), `"t"`, `"\ud800"`, `null`, `1e999`, `{}`, `[{"a":-1e999}]`, `{"a":1,"a":2}`)}
 	if m.mostly(version, "2026-07-28", "") >= "2026" {
 		meta = append(meta,
 			sdk.MetaKeyProtocolVersion, m.mostly(`"`+version+`"`, `"2025-11-25"`, `5`, ``),

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -43,7 +44,7 @@ func (r rig) startAndReload(b *testing.B) {
 	for _, name := range []string{"edmx/dynamics-crm-v4.xml", "edmx/rap-v4-purchase-order-ui.xml", "edmx/c4c-v2-odata-api.xml", "edmx/business-one-v4.xml", "openapi/s4-business-partner.json"} {
 		paths = append(paths, corpus.Path(b, name))
 	}
-	for _, n := range []int{1, 2000, 20_000} {
+	for _, n := range []int{1, 1000, 10_000} {
 		names := make([]string, n)
 		for i := range names {
 			names[i] = fmt.Sprint("Order", i)
@@ -64,7 +65,9 @@ func (r rig) startAndReload(b *testing.B) {
 			began := time.Now()
 			g.Restart() // apart from making the issuer's key
 			ours.pid = g.PID()
-			ours.rpc("tools/list", "{}", "search_operations", 1).check(b, 0)
+			// Serving begins without a backend that takes long to load.
+			ready := ours.call("search_operations", `{"api":"large","category":"none"}`, 1).expecting("Unknown category", 1)
+			harness.Await(b, "the backend", func() bool { return ready.once(0, new(bytes.Buffer)) == nil })
 			start := cost{cpuTime(b, ours.pid), time.Since(began), memory(b, ours.pid, "VmHWM")}
 
 			query := ours.searchFor("order partner", "brief")

@@ -46,7 +46,7 @@ func (r rig) overHTTP(b *testing.B) {
 			ours.as("MCP 2025").call(tool, args, n), with("MCP 2025, progress token", progressToken),
 			with("MCP 2026", modernMeta, modern...), with("MCP 2026, progress token", modernMeta+","+progressToken, modern...),
 			ours.as("`execute_operation`").call("execute_operation", fmt.Sprintf(`{"api":"sales","entitySet":"Orders%d","operation":"list","arguments":%s}`, n, args), n),
-			with("an unusual request, left to go-sdk", `"labels":{"team":"sales"}`))
+			with("an unusual request, left to go-sdk", `"escaped\/key":"x"`))
 	}
 }
 
