@@ -22,6 +22,7 @@ var searchWords = []string{"search", "q", "query", "keyword", "keywords", "fullt
 var expressionWords = []string{
 	"filter", "filters", "rsqlfilter", "where", "orderby", "order", "sort", "sortby", "by",
 	"select", "expand", "fields", "include", "apply", "compute", "groupby", "facet", "facets",
+	"field", "attribute", "attributes", "property", "properties", "column", "columns", "criteria", "condition", "expression", "sorting", "ordering",
 }
 
 func (op *operation) hidden(rights *policy.Rights) []string {
@@ -178,7 +179,11 @@ func (op *operation) guardHidden(values []gjson.Result, body gjson.Result, hidde
 			"Use only fields that the results show, without escapes or free-text search.", name)
 	}
 	for i, a := range op.arguments {
-		if a.reveals(hidden) && a.Required || values[i].Exists() && a.In != spec.InPath && probes(a.Name, values[i], hidden) {
+		probing := values[i].Exists() && probes(a.Name, values[i], hidden)
+		if a.In == spec.InPath { // mostly an id, which may hold any character
+			probing = hasWord(a.Name, expressionWords) && mentions(values[i].String(), hidden)
+		}
+		if probing || a.reveals(hidden) && a.Required {
 			return refuse(a.name)
 		}
 	}
@@ -188,6 +193,9 @@ func (op *operation) guardHidden(values []gjson.Result, body gjson.Result, hidde
 	if op.source.Method == http.MethodPut && op.body != nil &&
 		slices.ContainsFunc(hidden, func(path string) bool { return declares(op.body.schema, path) }) {
 		return mcp.Errorf(mcp.Forbidden, "This operation replaces a whole record, and would blank fields that your roles hide.")
+	}
+	if op.offered.Write != nil && op.overwrites(body, hidden) {
+		return mcp.Errorf(mcp.Forbidden, "This body could change or copy fields that your roles hide. Change only single fields that the results show.")
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package openapi
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,7 +61,8 @@ func TestHiddenFields(t *testing.T) {
 		{"listOrders", `{"filter":"%70rice gt 5"}`, mcp.Forbidden},
 		{"listOrders", `{"extra":{"price":5}}`, mcp.Forbidden},
 		{"updateOrder", `{"id":"1","body":{"price":5}}`, mcp.InvalidArguments},
-		{"updateOrder", `{"id":"1","body":{"parts":[{"parts":[{"supplier":{"iban":"DE"}}]}]}}`, mcp.InvalidArguments},
+		{"updateOrder", `{"id":"1","body":{"parts":[{"parts":[{"supplier":{"iban":"DE"}}]}]}}`, mcp.Forbidden},
+		{"createOrders", `{"body":[{"parts":[{"parts":[{"supplier":{"iban":"DE"}}]}]}]}`, mcp.InvalidArguments},
 		{"replaceOrder", `{"id":"1","body":{}}`, mcp.Forbidden},
 	} {
 		f.Fail(tc.tool, tc.args, tc.code)
@@ -78,6 +81,65 @@ func TestHiddenFields(t *testing.T) {
 		shown := strings.ToLower(marshal(t, target.Operations[0].Describe(rights)))
 		if strings.Contains(shown, "price") || strings.Contains(shown, "iban") || strings.Contains(shown, "mark") {
 			t.Errorf("%s shows %s", target.Name, shown)
+		}
+	}
+}
+
+func TestHiddenFieldsCannotBeNamedInValues(t *testing.T) {
+	const api = `openapi: 3.0.3
+info: {title: Shop, version: "1"}
+components:
+  schemas:
+    Order: {type: object, properties: {note: {type: string}, tags: {type: array, items: {type: string}}, price: {type: number},
+      banks: {type: array, items: {type: object, properties: {iban: {type: string}}}},
+      supplier: {type: object, nullable: true, properties: {name: {type: string}, iban: {type: string}}}}}
+paths:
+  /order:
+    get:
+      operationId: get
+      parameters: [{name: field, in: query, schema: {type: string}}]
+      responses: {"200": {description: It., content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}}
+    patch:
+      operationId: patch
+      requestBody: {content: {application/json-patch+json: {schema: {type: array, items: {type: object}}}}}
+      responses: {"204": {description: Done.}}
+  /order/{property}:
+    get:
+      operationId: getOne
+      parameters: [{name: property, in: path, required: true, schema: {type: string}}]
+      responses: {"200": {description: Its value.}}
+  /merged:
+    patch:
+      operationId: merge
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}
+      responses: {"204": {description: Done.}}
+`
+	file := filepath.Join(t.TempDir(), "api.yaml")
+	if err := os.WriteFile(file, []byte(api), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f := setup{config: "spec " + file + "\noperations *\nwrite *\nconfirm off", options: hiding("price", "iban"), serve: always(`{}`)}.start(t)
+	for _, c := range []struct {
+		tool, args string
+		allowed    bool
+	}{
+		{"get", `{"field":"price"}`, false},
+		{"get", `{"field":"note"}`, true},
+		{"getOne", `{"property":"price"}`, false},
+		{"getOne", `{"property":"note"}`, true},
+		{"patch", `{"body":[{"op":"replace","path":"/price","value":1}]}`, false},
+		{"patch", `{"body":[{"op":"copy","from":"/supplier/iban","path":"/note"}]}`, false},
+		{"patch", `{"body":[{"Op":"test","Path":"/banks/0/IBAN","value":"DE"}]}`, false},
+		{"patch", `{"body":[{"op":"remove","path":"/banks/0"}]}`, false},
+		{"patch", `{"body":[{"op":"replace","path":"","value":{}}]}`, false},
+		{"patch", `{"body":[{"op":"replace","path":"/supplier/name","value":"price"}]}`, true},
+		{"merge", `{"body":{"supplier":null}}`, false},
+		{"merge", `{"body":{"banks":[]}}`, false},
+		{"merge", `{"body":{"supplier":{"name":"A"},"tags":[]}}`, true},
+	} {
+		answer := f.Call(c.tool, c.args)
+		if code := answer.Get("error.code").Str; c.allowed && code != "" || !c.allowed && code != string(mcp.Forbidden) {
+			t.Errorf("%s %s gave %s", c.tool, c.args, answer)
 		}
 	}
 }

@@ -45,6 +45,8 @@ func TestWritesAgainstCAP(t *testing.T) {
 			{"drafts", (*ledger).drafts, nil},
 			{"upload", (*ledger).upload, nil},
 			{"rows and hide", (*ledger).rowsAndHide, clerk},
+			{"rows of children", (*ledger).rowsOfChildren, itemClerk},
+			{"rows of drafts", (*ledger).rowsOfDrafts, traveller},
 		} {
 			t.Run(version+"/"+c.name, func(t *testing.T) {
 				backend := new(odata.Backend)

@@ -1,0 +1,68 @@
+package openapi
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+)
+
+// overwrites reports whether a write's body reaches a hidden field without having
+// it as a member: by a pointer, or by replacing what holds it.
+func (op *operation) overwrites(body gjson.Result, hidden []string) bool {
+	known := map[string]bool{}
+	return op.patches(body, hidden, func(name string) bool {
+		if _, asked := known[name]; !asked {
+			known[name] = op.holdsHidden(name, hidden)
+		}
+		return known[name]
+	})
+}
+
+func (op *operation) patches(body gjson.Result, hidden []string, holds func(name string) bool) bool {
+	if body.Type != gjson.JSON {
+		return false
+	}
+	isStep := slices.ContainsFunc(body.Get("@keys").Array(), func(key gjson.Result) bool { return strings.EqualFold(key.Str, "op") })
+	for key, value := range body.ForEach {
+		switch name := strings.ToLower(key.Str); {
+		case isStep && (name == "path" || name == "from"): // JSON Patch, or SCIM's PatchOp
+			if last := lastName(value.Str); last == "" || mentions(value.Str, hidden) || holds(last) {
+				return true
+			}
+		case op.source.Method == http.MethodPatch && name != "" && (value.Type == gjson.Null || value.IsArray()) && holds(name),
+			op.patches(value, hidden, holds):
+			return true
+		}
+	}
+	return false
+}
+
+// lastName returns the last member that a pointer names, before any index or SCIM filter.
+func lastName(pointer string) string {
+	if strings.HasSuffix(pointer, "]") {
+		pointer, _, _ = strings.Cut(pointer, "[")
+	}
+	for _, name := range slices.Backward(strings.FieldsFunc(pointer, func(r rune) bool { return strings.ContainsRune("/.:", r) })) {
+		if strings.Trim(name, "0123456789-") != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// holdsHidden reports whether a member of that name has a hidden field within it,
+// by the field's path or by the schemas of the operations on the same resource.
+func (op *operation) holdsHidden(name string, hidden []string) bool {
+	return slices.ContainsFunc(hidden, func(path string) bool {
+		holds := func(s *spec.Schema) bool {
+			return slices.ContainsFunc(s.Properties, func(p spec.Property) bool { return strings.EqualFold(p.Name, name) && declares(p.Schema, path) })
+		}
+		return containsFold(strings.Split(path, "."), name) || slices.ContainsFunc(op.service.operations, func(other *operation) bool {
+			return other.source.Path == op.source.Path && (anySchema(other.response, holds) || other.body != nil && anySchema(other.body.schema, holds))
+		})
+	})
+}

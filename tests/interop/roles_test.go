@@ -1,0 +1,105 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
+)
+
+// These cases of TestWritesAgainstCAP share its data, so each has keys of its own.
+
+// limitedTo returns a role that may do everything, within one hidden field and
+// row filters, which come as pairs of set and filter.
+func limitedTo(hidden string, filters ...string) []policy.Role {
+	all := []policy.Grant{{Backend: "ledger", Targets: "*"}}
+	role := policy.Role{Name: "limited", Read: all, Write: all, Hide: []policy.Hide{{Backend: "ledger", Targets: "*", Fields: []string{hidden}}}}
+	for i := 0; i < len(filters); i += 2 {
+		role.Rows = append(role.Rows, policy.Rows{Backend: "ledger", Set: filters[i], Filter: filters[i+1]})
+	}
+	return []policy.Role{role}
+}
+
+var itemClerk = limitedTo("margin", "Invoices", "company eq {claim.company}", "InvoiceItems", "invoice/company eq {claim.company} and quantity lt 100")
+
+func (l *ledger) rowsOfChildren() {
+	l.around(http.MethodPost, "Invoices", `{"ID":21,"company":"1010","margin":77.77,"items":[{"position":1,"quantity":1},{"position":2,"quantity":500,"text":"FOREIGN"}]}`)
+	l.around(http.MethodPost, "Invoices", `{"ID":22,"company":"2020","items":[{"position":1,"quantity":1,"text":"FOREIGN"}]}`)
+
+	l.same(l.OK("InvoiceItems_list", `{"filter":"invoice_ID eq 21 or invoice_ID eq 22","count":true}`), "[data.#.[invoice_ID,position],pagination.total]", `[[[21,1]],1]`)
+	l.same(l.OK("Invoices_items_list", `{"key":{"ID":21}}`), "data.#.position", `[1]`)
+	if !l.v2 {
+		l.same(l.OK("Invoices_get", `{"key":{"ID":21},"expand":["items($filter=position eq 2 or position eq 1)"]}`), "data.items.#.position", `[1]`)
+	}
+	l.Fail("InvoiceItems_get", `{"key":{"invoice_ID":22,"position":1}}`, mcp.NotFound)
+	l.Fail("InvoiceItems_update", `{"key":{"invoice_ID":21,"position":2},"body":{"quantity":1}}`, mcp.NotFound)
+	l.Fail("InvoiceItems_update", `{"key":{"invoice_ID":21,"position":1},"body":{"quantity":100}}`, mcp.Forbidden)
+	l.Fail("InvoiceItems_create", `{"body":{"invoice_ID":22,"position":3,"quantity":1}}`, mcp.Forbidden)
+	l.Fail("Invoices_create", `{"body":{"ID":23,"company":"1010","items":[{"invoice_ID":22,"position":3,"quantity":1}]}}`, mcp.Forbidden)
+	l.Fail("Invoices_delete", `{"key":{"ID":21}}`, mcp.Forbidden, "also delete")
+
+	l.write("InvoiceItems_create", `{"body":{"invoice_ID":21,"position":3,"quantity":1}}`)
+	l.write("Invoices_create", `{"body":{"ID":23,"company":"1010","items":[{"position":1,"quantity":1}]}}`)
+	l.write("Invoices_delete", `{"key":{"ID":23}}`)
+	batch := l.confirmed("ledger_batch", `{"changes":[
+		{"entitySet":"InvoiceItems","operation":"update","arguments":{"key":{"invoice_ID":21,"position":1},"body":{"quantity":2}}},
+		{"entitySet":"Invoices","operation":"update","arguments":{"key":{"ID":21},"body":{"reference":"MINE"}}}]}`)
+	for _, company := range []string{"1010", "1010", "2020"} { // the write and two replays
+		answer := l.As(mcptest.User("anna", map[string]any{"company": company})).OK("ledger_batch", batch)
+		if strings.Contains(answer.Raw, "77.77") || strings.Contains(answer.Raw, "MINE") != (company == "1010") {
+			l.t.Errorf("company %s got %s", company, answer)
+		}
+	}
+	l.holds("InvoiceItems?$filter=invoice_ID ge 21 and invoice_ID le 23", "value.#.[invoice_ID,position,quantity]",
+		`[[21,1,"2.000"],[21,2,"500.000"],[21,3,"1.000"],[22,1,"1.000"]]`)
+}
+
+var traveller = limitedTo("budget", "Trips", "company eq {claim.company}", "Legs", "trip/company eq {claim.company}")
+
+func (l *ledger) rowsOfDrafts() {
+	const id = "00000000-0000-4000-8000-00000000009%d"
+	key := func(n int, active bool) string {
+		return fmt.Sprintf(`"key":{"ID":"`+id+`","IsActiveEntity":%t}`, n, active)
+	}
+	// Trips 1 and 2 are active, and 3 and 4 are drafts of the gateway's own user.
+	for n, company := range map[int]string{1: "1010", 2: "2020", 3: "1010", 4: "2020"} {
+		l.around(http.MethodPost, "Trips", fmt.Sprintf(`{"ID":"`+id+`","title":"Tour %[1]d","company":%q,"budget":7777,"legs":[{"ID":"`+
+			strings.Replace(id, "%d", "%[1]d", 1)+`","city":"Stop %[1]d"}]}`, n, company), as("alice")...)
+		if n <= 2 {
+			l.around(http.MethodPost, fmt.Sprintf("Trips(ID="+id+",IsActiveEntity=false)/draftActivate", n), `{}`, as("alice")...)
+		}
+	}
+	// CAP takes the draft conditions out of a filter, which must leave the row filter whole.
+	for filter, want := range map[string]string{
+		"startswith(title,'Tour')":                                              `["Tour 1","Tour 3"]`,
+		"startswith(title,'Tour') and IsActiveEntity eq true":                   `["Tour 1"]`,
+		"startswith(title,'Tour') and IsActiveEntity eq false":                  `["Tour 3"]`,
+		"title eq 'Tour 2' or IsActiveEntity eq true":                           "",
+		"IsActiveEntity eq false or title eq 'Tour 2'":                          "",
+		"IsActiveEntity eq false or HasDraftEntity eq false or title ne 'Tour'": "",
+	} {
+		answer := l.Call("Trips_list", mcptest.With(`{"orderby":"title","count":true}`, "filter", filter))
+		if strings.Contains(answer.Raw, "2020") || strings.Contains(answer.Raw, "budget") || answer.Get("pagination.total").Int() != answer.Get("data.#").Int() ||
+			want != "" && answer.Get("data.#.title").Raw != want && answer.Get("data.#.title|@reverse").Raw != want {
+			l.t.Errorf("%s gave %s", filter, answer)
+		}
+	}
+	l.same(l.OK("Trips_get", "{"+key(3, false)+"}"), "data.title", `"Tour 3"`)
+	l.same(l.OK("Trips_legs_list", "{"+key(1, true)+"}"), "data.#.city", `["Stop 1"]`)
+	l.Fail("Trips_get", "{"+key(4, false)+"}", mcp.NotFound)
+	l.Fail("Trips_update", "{"+key(2, true)+`,"body":{"title":"x"}}`, mcp.NotFound)
+	l.Fail("Legs_update", "{"+key(2, true)+`,"body":{"city":"x"}}`, mcp.NotFound)
+	l.Fail("Trips_update", "{"+key(1, true)+`,"body":{"company":"2020"}}`, mcp.Forbidden)
+	l.Fail("Trips_create", `{"body":{"title":"x","company":"2020"}}`, mcp.Forbidden)
+
+	l.same(l.write("Trips_update", "{"+key(1, true)+`,"body":{"title":"Tour one"}}`), "data.[title,budget]", `["Tour one"]`)
+	l.same(l.write("Legs_update", "{"+key(1, true)+`,"body":{"city":"Stop one"}}`), "data.city", `"Stop one"`)
+	l.holds("Trips?$filter=startswith(title,'Tour')&$expand=legs", "value.#.[title,budget,legs.0.city]", `[["Tour one",7777,"Stop one"],["Tour 2",7777,"Stop 2"]]`)
+	l.same(l.write("Trips_create", `{"body":{"title":"New","company":"1010","legs":[{"city":"First"}]}}`), "data.title", `"New"`)
+	l.write("Trips_delete", "{"+key(1, true)+"}")
+}
