@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -36,14 +37,15 @@ var seeds = flag.Int("seeds", defaultSeeds, "how many sets of roles to try in ea
 
 var routes = []func(*run){
 	(*run).list, (*run).list, (*run).count, (*run).get, (*run).navigate, (*run).aggregate, (*run).function, (*run).search, (*run).view,
-	(*run).describe, (*run).write, (*run).write, (*run).write, (*run).write, (*run).batch,
+	(*run).describe, (*run).write, (*run).write, (*run).write, (*run).write, (*run).batch, (*run).smuggle,
 }
 
 func TestRolesHoldOnEveryRoute(t *testing.T) {
 	for _, version := range []int{2, 4} {
 		t.Run(fmt.Sprint("V", version), func(t *testing.T) {
 			var service atomic.Pointer[marked.Service]
-			backend := provision(t, func(w http.ResponseWriter, r *http.Request) { service.Load().ServeHTTP(w, r) })
+			backend := provision(t, new(odata.Backend), "odata "+api, "entity_sets *\nfunctions *\nactions *\nwrite * create update delete",
+				func(w http.ResponseWriter, r *http.Request) { service.Load().ServeHTTP(w, r) })
 			tally, played := map[string]*outcomes{}, 0
 			for seed := range *seeds {
 				service.Store(marked.New(version))
@@ -59,7 +61,7 @@ func TestRolesHoldOnEveryRoute(t *testing.T) {
 			// A generator that stopped reaching a route would pass in silence.
 			for _, route := range slices.Sorted(maps.Keys(tally)) {
 				n := tally[route]
-				if t.Logf("%-20s %4d served, %4d refused", route, n.served, n.refused); played >= defaultSeeds && min(n.served, n.refused) == 0 {
+				if t.Logf("%-31s %4d served, %4d refused", route, n.served, n.refused); played >= defaultSeeds && min(n.served, n.refused) == 0 {
 					t.Errorf("%s was not both served and refused", route)
 				}
 			}
@@ -67,18 +69,20 @@ func TestRolesHoldOnEveryRoute(t *testing.T) {
 	}
 }
 
-func provision(t *testing.T, service http.HandlerFunc) *odata.Backend {
+// A module is a backend that the Caddyfile can declare.
+type module interface {
+	mcp.Backend
+	caddyfile.Unmarshaler
+	caddy.Provisioner
+	caddy.CleanerUpper
+}
+
+// provision connects a backend to the service. heading starts its block, and lines end it.
+func provision(t *testing.T, b module, heading, lines string, service http.HandlerFunc) mcp.Backend {
 	server := httptest.NewServer(service)
 	t.Cleanup(server.Close)
-	b := new(odata.Backend)
-	if err := b.UnmarshalCaddyfile(caddyfile.NewTestDispenser(fmt.Sprintf(`odata %s {
-		url %s%s?sap-client=%s
-		credentials basic %s %s
-		entity_sets *
-		functions *
-		actions *
-		write * create update delete
-	}`, api, server.URL, marked.Path, marked.Client, marked.User, marked.Password))); err != nil {
+	config := fmt.Sprintf("%s {\nurl %s%s?sap-client=%s\ncredentials basic %s %s\n%s\n}", heading, server.URL, marked.Path, marked.Client, marked.User, marked.Password, lines)
+	if err := b.UnmarshalCaddyfile(caddyfile.NewTestDispenser(config)); err != nil {
 		t.Fatal(err)
 	}
 	if err := b.Provision(destinationtest.Context(t)); err != nil {

@@ -1,6 +1,7 @@
 package roletest
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -211,4 +212,15 @@ func (r *run) commit(route, entrance string, c *change) (data gjson.Result, made
 	r.asAnother(func() { r.by(entrance, c.operation) })
 	r.equal("rows after a replay", stateOf(r.service), after)
 	return answer.Get("data"), made
+}
+
+// smuggle gives a field twice, where the gateway might judge one value and the
+// service keep the other.
+func (r *run) smuggle() {
+	x := r.target("update", orders)
+	body := fmt.Sprintf(`{"Org":%q,%s:%q}`, x["Org"], pick(r.dice, `"Org"`, `"\u004frg"`, `"org"`), r.value("Org"))
+	op := operation{set: orders, name: "update", args: object{"key": keyOf(orders, x), "body": pick[any](r.dice, body, json.RawMessage(body))}}
+	if answer := r.by(pick(r.dice, "tool", "execute_operation"), op); !slices.Contains(refusals, codeOf(answer)) {
+		r.Fatalf("got %s", answer)
+	}
 }
