@@ -71,6 +71,8 @@ func TestDemoServesEveryBackendAndLeavesNothingBehind(t *testing.T) {
 	}
 	if view := d.RPC("tools/call", `{"name":"UI_SalesOrders","arguments":{}}`); view.Get("isError").Bool() || !strings.Contains(view.Raw, "101200") {
 		t.Errorf("the view lacks the latest order: %.500s", view.Raw)
+	} else if size := len(view.Get("structuredContent").Raw); size > 24_000 {
+		t.Errorf("the view's data has %d bytes, too near the result budget", size)
 	}
 	if tools := d.ToolNames(); len(tools) > 40 {
 		t.Errorf("%d tools are more than some clients take", len(tools))

@@ -36,7 +36,8 @@ func failedLogs(w http.ResponseWriter, _ *http.Request) {
 		{"Stock levels to the web shop", "SHOP"}, {"Bank statements", "TREASURY"}, {"Exchange rates", "S4_PRD"},
 	}
 	var rows []map[string]any
-	for at := time.Now(); len(rows) < 140; at = at.Add(-time.Duration(r.IntN(30+len(rows)*3/2)) * time.Minute) {
+	now := time.Now()
+	for at := now; len(rows) < 140; at = at.Add(-time.Duration(r.IntN(30+len(rows)*3/2)) * time.Minute) {
 		flow := flows[r.IntN(1+r.IntN(len(flows)))]
 		rows = append(rows, map[string]any{
 			"MessageGuid": fmt.Sprintf("AGZ%016x", r.Uint64()), "IntegrationArtifact": map[string]any{"Name": flow[0]}, "Receiver": flow[1],
@@ -45,6 +46,7 @@ func failedLogs(w http.ResponseWriter, _ *http.Request) {
 		})
 	}
 	rows[20]["ApplicationMessageId"] = hostileText
+	rows[0]["LogStart"], rows[0]["LogEnd"] = fmt.Sprintf("/Date(%d)/", now.UnixMilli()-9500), fmt.Sprintf("/Date(%d)/", now.UnixMilli()) // the slowest
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(map[string]any{"d": map[string]any{"__count": fmt.Sprint(len(rows)), "results": rows}})
 }
@@ -167,7 +169,7 @@ func TestViewsInChromium(t *testing.T) {
 		largest string
 	}{
 		{"sales-orders", "UI_SalesOrders", total, 6, largestOrder},
-		{"failed-messages", "UI_FailedMessages", "100", 4, "9.0 s"},
+		{"failed-messages", "UI_FailedMessages", "100", 4, "9.5 s"},
 	} {
 		result := g.RPC("tools/call", `{"name":"`+view.tool+`","arguments":{}}`)
 		uri := g.RPC("tools/list", `{}`).Get(`tools.#(name=="` + view.tool + `")._meta.ui.resourceUri`)
