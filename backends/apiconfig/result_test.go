@@ -27,6 +27,10 @@ func TestWhatAWriteReports(t *testing.T) {
 	if got := g.OK("Products_create", args).Get("warnings").Raw; !strings.Contains(got, "may not have finished") {
 		t.Errorf("HTTP 202 warns %s", got)
 	}
+
+	backend.answer("text/plain", "crashed")
+	backend.setStatus(http.StatusInternalServerError)
+	g.Fail("Products_create", args, mcp.OutcomeUnknown)
 }
 
 func TestEtagIsNoWildcard(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -125,11 +124,11 @@ func (c *declaredChange) Preview(ctx context.Context) (mcp.Preview, error) {
 	}
 	out := jsonx.AppendString([]byte(`{"request":`), c.method+" "+c.String())
 	if c.body.Exists() {
-		out = appendAbridged(jsonx.AppendKey(out, "body"), c.body)
+		out = mcp.AppendShortened(jsonx.AppendKey(out, "body"), c.body, maxPreviewText)
 	}
 	current := gjson.ParseBytes(now.data)
 	if now.data != nil {
-		out = appendAbridged(jsonx.AppendKey(out, "current"), current)
+		out = mcp.AppendShortened(jsonx.AppendKey(out, "current"), current, maxPreviewText)
 	} else if c.Name != "create" {
 		out = jsonx.AppendString(jsonx.AppendKey(out, "note"), "The present state could not be read; it may not exist.")
 	}
@@ -145,24 +144,6 @@ func (c *declaredChange) Preview(ctx context.Context) (mcp.Preview, error) {
 		out = append(out, ']')
 	}
 	return mcp.Preview{Data: append(out, '}'), Version: now.version()}, nil
-}
-
-// appendAbridged appends value with its long strings, such as files, cut short.
-func appendAbridged(dst []byte, value gjson.Result) []byte {
-	switch {
-	case len(value.Str) > maxPreviewText:
-		return jsonx.AppendString(dst, fmt.Sprintf("%s (%d bytes in all)", shorten(value.Str, maxPreviewText), len(value.Str)))
-	case value.Type != gjson.JSON:
-		return append(dst, value.Raw...)
-	}
-	dst = append(dst, value.Raw[0])
-	for name, member := range value.ForEach {
-		if dst = jsonx.AppendComma(dst); value.IsObject() {
-			dst = append(append(dst, name.Raw...), ':')
-		}
-		dst = appendAbridged(dst, member)
-	}
-	return append(dst, value.Raw[len(value.Raw)-1])
 }
 
 func (c *declaredChange) Commit(ctx context.Context, version string) (*mcp.Result, error) {
@@ -185,7 +166,7 @@ func (c *declaredChange) Commit(ctx context.Context, version string) (*mcp.Resul
 	result := c.whole(c.call, answer)
 	// The answer to an upload can repeat the file, and the new key must not be lost with it.
 	if len(result.Data) > c.call.Room(nil, result.Warnings) {
-		result.Data = appendAbridged(nil, gjson.Parse(jsonx.Freeze(result.Data)))
+		result.Data = mcp.AppendShortened(nil, gjson.Parse(jsonx.Freeze(result.Data)), maxPreviewText)
 		warn(result, "The write was made. Long texts in its answer are cut short.")
 	}
 	return result, nil

@@ -37,7 +37,7 @@ func failedLogs(w http.ResponseWriter, _ *http.Request) {
 	}
 	var rows []map[string]any
 	now := time.Now()
-	for at := now; len(rows) < 140; at = at.Add(-time.Duration(r.IntN(30+len(rows)*3/2)) * time.Minute) {
+	for at := now; len(rows) < 140; at = at.Add(-time.Duration(r.IntN(60+len(rows)*3)) * time.Minute) {
 		flow := flows[r.IntN(1+r.IntN(len(flows)))]
 		rows = append(rows, map[string]any{
 			"MessageGuid": fmt.Sprintf("AGZ%016x", r.Uint64()), "IntegrationArtifact": map[string]any{"Name": flow[0]}, "Receiver": flow[1],
