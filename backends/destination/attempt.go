@@ -147,6 +147,7 @@ func (x *exchange) send(ctx context.Context, req *http.Request, ticket ticket) (
 	resp, err := x.read(ctx, answer)
 	switch {
 	case err == nil:
+		x.redact(resp, req.Header)
 		return resp, nil
 	case answer.StatusCode == http.StatusUnauthorized:
 		// The password's guard must hear of it, whatever became of the body.

@@ -78,7 +78,8 @@ type Request struct {
 type Response struct {
 	Status int
 	Header http.Header
-	// Body is whole and decompressed, and valid until Release.
+	// Body is whole and decompressed, and valid until Release. That of an error
+	// lacks the request's secrets.
 	Body []byte
 
 	buffer *bufpool.Buffer

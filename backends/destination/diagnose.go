@@ -106,15 +106,20 @@ func (d *Destination) diagnoseLogon(ctx context.Context, r *route) (findings []m
 	case err != nil:
 		return append(findings, failed("credentials", err, "Check that the backend is running, and its url."))
 	}
-	detail := "none are configured"
-	switch who := cmp.Or(x.logon.User, "the gateway"); {
+	return append(findings, x.describeLogon())
+}
+
+// describeLogon vouches for credentials only if the backend took them. Many APIs
+// have nothing at their root, and say so to anyone.
+func (x *exchange) describeLogon() mcp.Finding {
+	who := cmp.Or(x.logon.User, "the gateway")
+	switch {
 	case x.logon == anonymous:
+		return mcp.Finding{Check: "credentials", Detail: "none are configured"}
 	case x.status < http.StatusMultipleChoices:
-		detail = "the backend accepts " + who
-	default:
-		detail = fmt.Sprintf("ready for %s, but not proven: the root answers HTTP %d", who, x.status)
+		return mcp.Finding{Check: "credentials", Detail: "the backend accepts " + who}
 	}
-	return append(findings, mcp.Finding{Check: "credentials", Detail: detail})
+	return mcp.Finding{Check: "root", Detail: fmt.Sprintf("answers HTTP %d, so only a read can show whether the backend accepts %s", x.status, who)}
 }
 
 func diagnoseConnection(err error) mcp.Finding {

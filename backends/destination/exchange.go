@@ -95,6 +95,9 @@ func (x *exchange) prepare(ctx context.Context) (err error) {
 	if x.path, err = joinPath(x.route.root, x.req.Path); err != nil {
 		return mcp.Errorf(mcp.InvalidArguments, "These arguments give no valid path: %v.", err)
 	}
+	if err := x.route.checkQuery(x.req.Query, x.caller); err != nil {
+		return err
+	}
 	if x.query, err = x.route.query.into(x.req.Query, x.caller); err != nil {
 		return err
 	}
@@ -164,8 +167,8 @@ func (x *exchange) follow(ctx context.Context) (*Response, error) {
 			return nil, x.redirected(target)
 		}
 		x.path = escapeStray(cmp.Or(target.RawPath, target.EscapedPath()))
-		// A redirect that drops the query would drop a filter with it.
-		if x.query, err = x.route.query.into(cmp.Or(target.RawQuery, x.req.Query), x.caller); err != nil {
+		// A redirect that drops a parameter could drop a row filter.
+		if x.query, err = x.route.query.into(overlaid(x.req.Query, target.RawQuery), x.caller); err != nil {
 			return nil, err
 		}
 	}

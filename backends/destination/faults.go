@@ -117,6 +117,9 @@ func (x *exchange) unwantedPage(resp *Response) bool {
 	}
 	accept := x.req.Header.Get("Accept")
 	wanted := accept == "" || strings.Contains(accept, "html") || strings.Contains(accept, "/*") || strings.HasSuffix(x.url().Path, "/$value")
+	if strings.Contains(accept, "*/*;q=") { // tolerated, as long as it is not for logging on
+		wanted = !logonForm.Match(resp.Body) && !passwordField.Match(resp.Body)
+	}
 	// Some servers label everything as HTML.
 	return !wanted && bytes.HasPrefix(bytes.TrimLeft(resp.Body, "\ufeff \t\r\n"), []byte("<"))
 }

@@ -3,6 +3,8 @@ package destination
 import (
 	"cmp"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/maypok86/otter/v2"
@@ -21,6 +23,8 @@ type link struct {
 	label, account string
 	// direct has the configured TLS and proxy settings.
 	direct *connections
+	// verifying is direct without "verify false", for hosts other than the backend.
+	verifying *http.Transport
 	// source is set if the destination comes from BTP.
 	source   *btp.Source
 	logons   *otter.Cache[logonKey, *lease.Cell[credential]]
@@ -51,8 +55,12 @@ func newLink(c *Config) (*link, error) {
 		quotas:     map[string]*quota{},
 		allowances: map[string]*allowance{},
 	}
+	if l.verifying = t; t.TLSClientConfig.InsecureSkipVerify {
+		l.verifying = t.Clone()
+		l.verifying.TLSClientConfig.InsecureSkipVerify = false
+	}
 	if c.URL == "" {
-		l.source = btp.NewSource(c.Name, c.BTP, t)
+		l.source = btp.NewSource(c.Name, c.BTP, l.verifying)
 	} else if u, _, err := parseConfiguredURL(c.URL); err == nil && c.Name == "" {
 		l.label = u.Host + u.EscapedPath()
 	}
@@ -65,6 +73,7 @@ func (l *link) Destruct() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.direct.close()
+	l.verifying.CloseIdleConnections()
 	l.derived.close()
 	for cell := range l.logons.Values() {
 		if c := cell.Held(); c != nil {
@@ -91,6 +100,20 @@ func (l *link) connectionsFor(def *btp.Definition) *connections {
 		l.derived, l.derivedKey = newConnections(t), def.Key
 	}
 	return l.derived
+}
+
+// A tokenTransport reaches token endpoints. Waiving the check of a backend's
+// certificate must not expose callers' tokens on their way to another host.
+type tokenTransport struct {
+	link  *link
+	route *route
+}
+
+func (t tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if backend := (url.URL{Host: t.route.host}); strings.EqualFold(req.URL.Hostname(), backend.Hostname()) {
+		return t.link.direct.reads.RoundTrip(req)
+	}
+	return t.link.verifying.RoundTrip(req)
 }
 
 // keep returns the entry of one of l's maps, which it first makes if need be.

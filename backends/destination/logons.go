@@ -108,7 +108,7 @@ func (d *Destination) credential(ctx context.Context, r *route, credentials logo
 
 func (d *Destination) fetcher(r *route, credentials logon.Credentials, key logonKey, caller *mcp.Caller, cell *lease.Cell[credential]) lease.Fetch[credential] {
 	return func(ctx context.Context, previous *credential, refused bool) (*credential, lease.Term, error) {
-		req := &logon.Request{Caller: caller, User: key.name, Refused: refused, Transport: d.link.direct.reads, Host: d.host}
+		req := &logon.Request{Caller: caller, User: key.name, Refused: refused, Transport: tokenTransport{d.link, r}, Host: d.host}
 		if previous != nil {
 			req.Previous = previous.Logon
 		}

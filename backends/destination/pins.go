@@ -178,6 +178,19 @@ func (p pins) into(query string, caller *mcp.Caller) (string, error) {
 	return string(out[min(1, len(out)):]), err
 }
 
+// overlaid returns the escaped query top, followed by the parameters of base
+// that it does not name.
+func overlaid(base, top string) string {
+	named, _ := url.ParseQuery(strings.ReplaceAll(top, ";", "%3B")) // what cannot be read names nothing
+	for pair := range strings.SplitSeq(base, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		if name, _ = url.QueryUnescape(name); pair != "" && !named.Has(name) {
+			top += "&" + pair
+		}
+	}
+	return strings.TrimPrefix(top, "&")
+}
+
 // escapeValue writes a space as %20, since OData servers read + as a plus.
 func escapeValue(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
@@ -191,6 +204,31 @@ var framingHeaders = map[string]bool{
 var identityHeaders = map[string]bool{
 	"Authorization": true, "Cookie": true, "Proxy-Authorization": true, csrfHeader: true, correlationHeader: true,
 	"Ssl_client_cert": true, "Ssl-Client-Cert": true, "Mysapsso2": true,
+	"Sap-User": true, "Sap-Password": true, "Sap-Alias": true,
+}
+
+// logonFields are the query parameters that SAP prefers to any other logon.
+var logonFields = []string{"sap-user", "sap-password", "sap-alias", "mysapsso2"}
+
+// checkQuery refuses a query that would log on as someone else, or override a
+// header such as sap-client. What the route's own query replaces is harmless.
+func (r *route) checkQuery(query string, caller *mcp.Caller) error {
+	for pair := range strings.FieldsFuncSeq(query, func(c rune) bool { return c == '&' || c == ';' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name) // a malformed name is no field of SAP's
+		if name = strings.TrimSpace(name); r.query.find(name) != nil {
+			continue
+		}
+		taken := slices.ContainsFunc(logonFields, func(field string) bool { return strings.EqualFold(field, name) })
+		if pin := r.header.find(name); pin != nil && strings.HasPrefix(strings.ToLower(name), "sap-") {
+			pinned, err := pin.Expand(caller)
+			taken = taken || err != nil || value != escapeValue(pinned)
+		}
+		if taken {
+			return mcp.Errorf(mcp.InvalidArguments, "The query cannot have %s, which only the gateway sets. Leave it out.", name)
+		}
+	}
+	return nil
 }
 
 func reservedHeader(canonical string) bool {

@@ -80,7 +80,7 @@ func (c *Client) refusal(req *destination.Request, resp *destination.Response) *
 	if req.Call == nil || req.Call.Rights.HidesAny() {
 		return e
 	}
-	if message := c.message(req.Call, resp.Body); message != nil {
+	if message := messageIn(resp.Body); message != nil {
 		return e.With("backend", message)
 	}
 	return e
@@ -90,38 +90,16 @@ const maxBackendMessage = 2000
 
 var authorization = regexp.MustCompile(`\b(Basic|[Bb]earer) [A-Za-z0-9+/=._~-]{16,}`)
 
-// message returns an error body as JSON or text, or nil if it is of no use to a
-// model. Some gateways echo the request's headers, so secrets are taken out.
-func (c *Client) message(call *mcp.Call, body []byte) any {
+// messageIn returns an error body as JSON or text, or nil if it is of no use to a
+// model. The destination has taken out our secrets, but not the backend's own.
+func messageIn(body []byte) any {
 	text := strings.TrimSpace(string(body[:min(len(body), 16*maxBackendMessage)]))
 	if text == "" || isWebPage(body) || len(body) == len(text) && !utf8.ValidString(text) {
 		return nil
 	}
 	text = authorization.ReplaceAllString(text, "$1 …")
-	for _, value := range c.backend.secrets() {
-		const shortestSecret = 6
-		if secret, err := value.Expand(call.Caller); err == nil && len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, "…")
-		}
-	}
 	if compact, err := jsonx.Compact(nil, []byte(text)); err == nil && len(compact) <= maxBackendMessage {
 		return json.RawMessage(compact)
 	}
 	return clip(text, maxBackendMessage)
-}
-
-// secrets returns the fixed headers and API keys.
-func (b *Backend) secrets() (values []*destination.Template) {
-	add := func(name string) {
-		if t := b.dest.Pinned(name); t != nil && !t.PerCaller() {
-			values = append(values, t)
-		}
-	}
-	for _, name := range keyNames {
-		add(name)
-	}
-	for name := range b.Destination.Header {
-		add(name)
-	}
-	return values
 }

@@ -161,7 +161,7 @@ func (b *Backend) openSpec(ctx caddy.Context) error {
 	case b.sharesOrigin(location):
 		source.Destination, err = b.dest.Sibling(location)
 	default:
-		b.specHost, err = destination.Open(ctx, &destination.Config{URL: location, Options: anonymous(b.Destination.Options)})
+		b.specHost, err = destination.Open(ctx, &destination.Config{URL: location, Options: forAnotherHost(b.Destination.Options)})
 		source.Destination = b.specHost
 	}
 	if err != nil {
@@ -170,11 +170,11 @@ func (b *Backend) openSpec(ctx caddy.Context) error {
 	return nil
 }
 
-// anonymous returns options without the client certificate, which is a credential.
-func anonymous(options transport.Options) transport.Options {
+// forAnotherHost returns options without the client certificate, which is a
+// credential, and without "verify false".
+func forAnotherHost(options transport.Options) transport.Options {
 	if options.TLS != nil {
-		options.TLS = new(*options.TLS)
-		options.TLS.Client = nil
+		options.TLS = &transport.TLS{CA: options.TLS.CA}
 	}
 	return options
 }

@@ -51,8 +51,9 @@ type Request struct {
 	// the backend did not accept it.
 	Previous *Logon
 	Refused  bool
-	// Transport has the destination's CAs, client certificate and proxy.
-	Transport *http.Transport
+	// Transport has the destination's CAs, client certificate and proxy. It
+	// follows no redirect, and verifies any host but the backend's own.
+	Transport http.RoundTripper
 	Host      *mcp.Host
 }
 

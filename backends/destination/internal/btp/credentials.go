@@ -166,16 +166,16 @@ func (header callerToken) Logon(_ context.Context, req *logon.Request) (*logon.L
 }
 
 // proxyCredentials log on to the Connectivity proxy.
-type proxyCredentials struct{}
+type proxyCredentials struct{ transport *http.Transport }
 
 func (proxyCredentials) Traits() logon.Traits { return logon.Traits{Shared: true} }
 
-func (proxyCredentials) Logon(ctx context.Context, req *logon.Request) (*logon.Logon, error) {
+func (p proxyCredentials) Logon(ctx context.Context, _ *logon.Request) (*logon.Logon, error) {
 	b, err := binding.Find("connectivity", "")
 	if err != nil {
 		return nil, err
 	}
-	token, err := clientToken(ctx, b, req.Transport)
+	token, err := clientToken(ctx, b, p.transport)
 	if err != nil {
 		return nil, err
 	}

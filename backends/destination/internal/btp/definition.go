@@ -49,9 +49,10 @@ func propertiesOf(answer gjson.Result) properties {
 	return p
 }
 
-// target identifies where a logon is sent and what kind it is.
+// target identifies where a logon is sent, what kind it is, and whether
+// it is the caller's.
 func (p properties) target() string {
-	return shared.Digest(p["url"], p["authentication"], p["proxytype"], p["cloudconnectorlocationid"], p["sap-client"])
+	return shared.Digest(p["url"], p["authentication"], p["proxytype"], p["cloudconnectorlocationid"], p["sap-client"], p["systemuser"])
 }
 
 func (s *Source) define(answer gjson.Result) (def *Definition, err error) {
@@ -87,7 +88,7 @@ func (s *Source) define(answer gjson.Result) (def *Definition, err error) {
 	if def.Credentials, err = s.credentials(def, p); err != nil {
 		return nil, err
 	}
-	def.Key = shared.Digest(p.target(), string(trustStore), p["user"], p["clientid"], p["systemuser"],
+	def.Key = shared.Digest(p.target(), string(trustStore), p["user"], p["clientid"], p["tokenserviceurltype"],
 		fmt.Sprint(def.Header, def.Query, def.TrustAll, def.Proxy, def.Credentials == nil))
 	return def, nil
 }
@@ -106,7 +107,7 @@ func (s *Source) tunnel(def *Definition, p properties) error {
 	}
 	switch b, err := binding.Find("connectivity", ""); {
 	case err == nil:
-		def.ProxyCredentials = proxyCredentials{}
+		def.ProxyCredentials = proxyCredentials{s.transport}
 		port := b.Get("onpremise_proxy_http_port", "onpremise_proxy_port")
 		address = cmp.Or(address, "http://"+net.JoinHostPort(b.Get("onpremise_proxy_host"), port))
 	case !errors.Is(err, binding.ErrNotBound):
