@@ -3,6 +3,7 @@
 package backends
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -56,13 +57,22 @@ func CheckConfirm(confirm mcp.Confirm) error {
 	return fmt.Errorf("confirm %q: use preview, human or off", confirm)
 }
 
-// UnmarshalName reads "TYPE NAME", the start of a backend's block.
-func (o *Options) UnmarshalName(d *caddyfile.Dispenser) error {
+// UnmarshalBlock reads "TYPE NAME { … }". option reads each line of the block,
+// and check then judges the whole.
+func (o *Options) UnmarshalBlock(d *caddyfile.Dispenser, option func(*caddyfile.Dispenser) error, check func() error) error {
 	d.Next()
 	if err := caddyconf.Args(d, "backend "+d.Val()+" NAME { … }", &o.Name); err != nil {
 		return err
 	}
-	return o.checkAt(d)
+	for nesting := d.Nesting(); d.NextBlock(nesting); {
+		if err := option(d); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(o.Check(), check()); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
 }
 
 // UnmarshalOption reads the option at d's token, if it is one of these:

@@ -24,18 +24,7 @@ var optionNames = slices.Concat([]string{"api_key", "realm", "network_id", "repo
 //		# and the options of backend openapi
 //	}
 func (b *Backend) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if err := b.UnmarshalName(d); err != nil {
-		return err
-	}
-	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		if err := b.unmarshalOption(d); err != nil {
-			return err
-		}
-	}
-	if err := b.Check(); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+	return b.UnmarshalBlock(d, b.unmarshalOption, b.Check)
 }
 
 func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {

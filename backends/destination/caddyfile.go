@@ -5,7 +5,6 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/caddyconf"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
 // OptionNames lists the options that UnmarshalOption knows.
@@ -61,7 +60,7 @@ func (c *Config) UnmarshalOption(d *caddyfile.Dispenser) (known bool, err error)
 	case "timeout":
 		err = caddyconf.Duration(d, &c.Timeout)
 	case "rate_limit":
-		err = c.unmarshalLimits(d)
+		err = caddyconf.Limits(d, &c.RateLimits)
 	case "max_concurrent":
 		err = caddyconf.Count(d, &c.MaxConcurrent)
 	case "binding":
@@ -74,19 +73,4 @@ func (c *Config) UnmarshalOption(d *caddyfile.Dispenser) (known bool, err error)
 		return c.Options.UnmarshalOption(d)
 	}
 	return true, err
-}
-
-func (c *Config) unmarshalLimits(d *caddyfile.Dispenser) error {
-	var texts []string
-	if err := caddyconf.List(d, "rate_limit N/WINDOW…", &texts); err != nil {
-		return err
-	}
-	for _, text := range texts {
-		var limit store.Limit
-		if err := limit.UnmarshalText([]byte(text)); err != nil {
-			return d.WrapErr(err)
-		}
-		c.RateLimits = append(c.RateLimits, limit)
-	}
-	return nil
 }

@@ -25,18 +25,7 @@ var optionNames = []string{"metadata", "entity_sets", "functions", "write", "act
 //		aggregate_rows NUMBER
 //	}
 func (b *Backend) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if err := b.UnmarshalName(d); err != nil {
-		return err
-	}
-	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		if err := b.unmarshalOption(d); err != nil {
-			return err
-		}
-	}
-	if err := b.check(); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+	return b.UnmarshalBlock(d, b.unmarshalOption, b.check)
 }
 
 func (b *Backend) unmarshalOption(d *caddyfile.Dispenser) error {

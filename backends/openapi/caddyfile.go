@@ -33,20 +33,12 @@ var OptionNames = slices.Concat(
 //		# and the options of every backend and of a destination
 //	}
 func (b *Backend) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if err := b.UnmarshalName(d); err != nil {
-		return err
-	}
-	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		if known, err := b.UnmarshalOption(d); err != nil {
+	return b.UnmarshalBlock(d, func(d *caddyfile.Dispenser) error {
+		if known, err := b.UnmarshalOption(d); known {
 			return err
-		} else if !known {
-			return caddyconf.Unknown(d, OptionNames...)
 		}
-	}
-	if err := b.Check(); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
+		return caddyconf.Unknown(d, OptionNames...)
+	}, b.Check)
 }
 
 // UnmarshalOption reads the option at d's token, if it is one of OptionNames.
