@@ -49,7 +49,7 @@ func TestRoutingErrorsNameTheChoices(t *testing.T) {
 		code mcp.Code
 		want string
 	}{
-		{`{"api":"libary","operation":"list"}`, mcp.NotFound, "Valid: library."},
+		{`{"api":"librar","operation":"list"}`, mcp.NotFound, "Valid: library."},
 		{`{"api":"library","operation":"list"}`, mcp.InvalidArguments, "needs an entitySet"},
 		{`{"api":"library","operation":""}`, mcp.InvalidArguments, "cannot be empty"},
 		{`{"api":"library","entitySet":"Bocks","operation":"list"}`, mcp.NotFound, "Valid: Books, Authors."},

@@ -111,7 +111,7 @@ func TestABackendJoinsLateAndKeepsItsLastGoodTools(t *testing.T) {
 			late.offer.Store(offer)
 			time.Sleep(wait)
 			synctest.Wait()
-			if got := g.Engine.Statuses(nil)[1]; got.State != want {
+			if got := g.Statuses(nil)[1]; got.State != want {
 				t.Errorf("the backend is %+v, want %s", got, want)
 			}
 		}
@@ -194,7 +194,7 @@ func TestMistakesStopTheStart(t *testing.T) {
 		`two backends are named "library"`:       func(o *mcp.Options) { o.Backends = append(o.Backends, library()) },
 		"at least 1000":                          func(o *mcp.Options) { o.MaxResult = 10 },
 		`"Bocks" names nothing that is exposed`:  func(o *mcp.Options) { o.Discovery = &mcp.Discovery{Mode: "hybrid", Pins: []string{"Bocks"}} },
-		`unknown backend "libary". Valid: libra`: role(policy.Role{Read: []policy.Grant{{Backend: "libary", Targets: "*"}}}),
+		`unknown backend "librar". Valid: libra`: role(policy.Role{Read: []policy.Grant{{Backend: "librar", Targets: "*"}}}),
 		"Valid: Books, Authors":                  role(policy.Role{Read: []policy.Grant{{Backend: "library", Targets: "Bocks"}}}),
 		"add `read library Authors`":             role(policy.Role{Write: []policy.Grant{{Backend: "library", Targets: "Authors"}}}),
 		`unknown verb "post"`:                    role(policy.Role{Write: []policy.Grant{{Backend: "library", Targets: "Books", Verbs: []string{"post"}}}}),

@@ -81,7 +81,7 @@ func (e *Engine) readResource(ctx context.Context, x *exchange, uri string) (*sd
 		failure := AsError(err)
 		code := int64(jsonrpc.CodeInternalError)
 		if failure.Code == NotFound || failure.Code == Forbidden {
-			code = sdk.CodeResourceNotFound
+			code = jsonrpc.CodeInvalidParams
 		}
 		return nil, &jsonrpc.Error{Code: code, Message: failure.Message, Data: mustMarshal(map[string]string{"uri": uri, "correlation_id": o.id})}
 	}
