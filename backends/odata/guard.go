@@ -48,27 +48,46 @@ func (g *guard) check(body []byte) error {
 		return nil
 	}
 	var row gjson.Result
+	// A claim with many values asks for the same property many times in a row.
+	var last struct {
+		path  []string
+		value expr.Value
+		known bool
+	}
 	value := func(path []string) (expr.Value, bool) {
-		json, typ := row, edm.Type{Struct: g.scope.typ}
-		for _, name := range path {
-			if typ.Struct == nil || typ.Struct.Property(name) == nil {
-				return expr.Value{}, false
-			}
-			json, typ = json.Get(name), typ.Struct.Property(name).Type
+		if last.path == nil || !slices.Equal(path, last.path) {
+			last.path = path
+			last.value, last.known = g.valueAt(row, path)
 		}
-		v, err := expr.FromJSON(json, typ)
-		return v, json.Exists() && err == nil
+		return last.value, last.known
 	}
 	rejected := false
 	sh := shaper{Scanner: jsonx.NewScanner(body)}
 	sh.collection(&envelope{}, "", func() {
-		row = gjson.Result{Type: gjson.JSON, Raw: jsonx.Freeze(sh.Skip())}
+		row, last.path = gjson.Result{Type: gjson.JSON, Raw: jsonx.Freeze(sh.Skip())}, nil
 		rejected = rejected || g.rows.Judge(value) == expr.Rejected
 	})
 	if rejected {
 		return ignoresFilters(g.scope.owner)
 	}
 	return nil
+}
+
+// valueAt returns the value at a path of properties, and false if the row does not tell.
+func (g *guard) valueAt(json gjson.Result, path []string) (expr.Value, bool) {
+	typ := edm.Type{Struct: g.scope.typ}
+	for _, name := range path {
+		if typ.Struct == nil {
+			return expr.Value{}, false
+		}
+		p := typ.Struct.Property(name)
+		if p == nil {
+			return expr.Value{}, false
+		}
+		json, typ = json.Get(name), p.Type
+	}
+	v, err := expr.FromJSON(json, typ)
+	return v, json.Exists() && err == nil
 }
 
 func ignoresFilters(set *entitySet) error {
