@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -70,9 +71,12 @@ func (r rig) answers(b *testing.B) {
 
 func (r rig) roles(b *testing.B) {
 	const onlyOnePlant = `rows docs Documents "DocumentField0 eq 'Plant 1710' and DocumentField7 ge 0"` + "\n"
+	plants := rows(50, func(i int, _ *rand.Rand) string { return fmt.Sprintf("'Plant %d'", 1661+i) })
+	anyOfManyPlants := `rows docs Documents "DocumentField0 in (` + plants + `)"` + "\n"
 	r.compareReads(b, tenfold(
 		read{name: "V2, `hide`", service: v2, rows: 25, role: hideTwoLines},
-		read{name: "V2, `hide` and `rows`", service: v2, rows: 25, role: hideTwoLines + onlyOnePlant}))
+		read{name: "V2, `hide` and `rows`", service: v2, rows: 25, role: hideTwoLines + onlyOnePlant},
+		read{name: "V2, `rows` with 50 values", service: v2, rows: 25, role: anyOfManyPlants}))
 }
 
 func (r rig) compareReads(b *testing.B, reads []read) {
@@ -127,6 +131,7 @@ func indented(b *testing.B, answer string) http.HandlerFunc {
 func (r rig) cuts(b *testing.B) {
 	spec := strings.ReplaceAll(catalogSpec("items50", "items500", "items5000"), `{"type":"object"}`,
 		`{"type":"object","properties":{"items":{"type":"array","items":{"type":"object","properties":{"itemId":{},"price":{},"supplierId":{}}}}}}`)
+	spec = strings.ReplaceAll(spec, `"name":"query"`, `"name":"plant"`) // hide withholds free-text search
 	catalog := fmt.Sprintf("backend openapi catalog {\nurl %s/catalog\nspec %s\noperations *\n}\n", r.URL, harness.WriteFile(b, b.TempDir(), "spec.json", spec))
 	items := func(n int) (tool, work string, proxied *runner) {
 		tool, answer := fmt.Sprint("items", n), catalogItems(n)
@@ -148,12 +153,12 @@ func (r rig) cuts(b *testing.B) {
 	}
 	for _, n := range []int{500, 5000} {
 		tool, work, proxied := items(n)
-		compareBriefly(b, work+", cut at `max_result`", proxied, cut.call(tool, `{"query":"laptop"}`, n).expecting(more, 1))
+		compareBriefly(b, work+", cut at `max_result`", proxied, cut.call(tool, `{"plant":"1710"}`, n).expecting(more, 1))
 	}
 	for _, n := range []int{50, 500} {
 		tool, work, proxied := items(n)
-		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"query":"laptop","fields":["itemId","price"]}`, n),
-			hiding.as("with `hide`").call(tool, `{"query":"laptop"}`, n))
+		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"plant":"1710","fields":["itemId","price"]}`, n),
+			hiding.as("with `hide`").call(tool, `{"plant":"1710"}`, n))
 	}
 }
 
