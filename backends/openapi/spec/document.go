@@ -34,6 +34,9 @@ type Document struct {
 	root    node
 	refs    resolver
 	schemas map[schemaKey]*Schema
+	// mediaTypes holds Swagger's "consumes" and "produces". Looking for them may
+	// pass over the whole document, so it is done once.
+	mediaTypes map[string][]string
 }
 
 // An Operation is one method on one path.
@@ -95,6 +98,7 @@ func Parse(text []byte, path string) (*Document, error) {
 	}
 	d.Title, d.Description = root.get("info").text("title"), root.get("info").text("description")
 	d.BaseURL = d.baseURL()
+	d.mediaTypes = map[string][]string{"consumes": root.texts("consumes"), "produces": root.texts("produces")}
 	for _, schemes := range []node{root.get("securityDefinitions"), root.get("components").get("securitySchemes")} {
 		for _, scheme := range schemes.members() {
 			if scheme.text("type") == "apiKey" {

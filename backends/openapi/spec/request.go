@@ -167,7 +167,7 @@ func (o *Operation) mediaTypes(keyword string) []string {
 	if types := o.node.texts(keyword); len(types) > 0 {
 		return types
 	}
-	return o.doc.root.texts(keyword)
+	return o.doc.mediaTypes[keyword]
 }
 
 // success returns the first response that stands for success and has a body.
