@@ -24,14 +24,14 @@ const (
 	farAbove        = 1024 * mib
 )
 
-// entrances have the _meta that leads a call to each. One that holds an object
-// is left to go-sdk.
-var entrances = map[string]string{"direct": `{}`, "go-sdk": `{"client/place":{"city":"Walldorf"}}`}
+// entrances have a member of params that leads a call to each. One that the
+// direct entrance does not know is left to go-sdk.
+var entrances = map[string]string{"direct": `"_meta":{}`, "go-sdk": `"unknown":true`}
 
 // callWith returns a request of size bytes, whose arguments are a bulk.
-func callWith(meta, tool string, args bulk, size int) bulk {
+func callWith(member, tool string, args bulk, size int) bulk {
 	return bulk{
-		head: fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":%s,"name":%q,"arguments":%s`, meta, tool, args.head),
+		head: fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{%s,"name":%q,"arguments":%s`, member, tool, args.head),
 		item: args.item, tail: args.tail + "}}", size: size,
 	}
 }
@@ -68,12 +68,12 @@ func uploaded(answer gjson.Result) bool {
 }
 
 func TestLimitOfARequest(t *testing.T) {
-	for entrance, meta := range entrances {
+	for entrance, member := range entrances {
 		t.Run(entrance, func(t *testing.T) {
 			b := startBulk(t)
 			g := b.gateway(t)
 			// The padding stands inside the base64, so there must be none.
-			encoded := callWith(meta, "execute_operation", bulk{
+			encoded := callWith(member, "execute_operation", bulk{
 				head: `{"api":"notes","entitySet":"Notes","operation":"upload","arguments":{"content_type":"application/pdf","base64":"`, item: "////", tail: `"}}`,
 			}, 0)
 			encoded.size = len(encoded.head+encoded.tail) + largestRequest
@@ -81,21 +81,21 @@ func TestLimitOfARequest(t *testing.T) {
 				if _, answer := stream(g, encoded, announced); !uploaded(answer) || b.received.Load() != largestRequest/4*3 {
 					t.Errorf("the backend got %d bytes: %.500s", b.received.Load(), answer.Raw)
 				}
-				if _, answer := stream(g, callWith(meta, "Notes_upload", textUpload, largestRequest), announced); !uploaded(answer) {
+				if _, answer := stream(g, callWith(member, "Notes_upload", textUpload, largestRequest), announced); !uploaded(answer) {
 					t.Errorf("text: %.500s", answer.Raw)
 				}
 				// A client that goes on sending may see the connection close before it reads the refusal.
-				status, answer := stream(g, callWith(meta, "Notes_upload", textUpload, farAbove), announced)
+				status, answer := stream(g, callWith(member, "Notes_upload", textUpload, farAbove), announced)
 				if status != 0 && (status != http.StatusRequestEntityTooLarge || !strings.Contains(answer.Raw, "50 MiB")) {
 					t.Errorf("far above: HTTP %d: %.500s", status, answer.Raw)
 				}
 			}
 
 			for want, request := range map[string]bulk{
-				"deeper than the limit of 100": callWith(meta, "Notes_list", bulk{head: `{"filter":` + strings.Repeat("[", 20*mib), item: " ", tail: strings.Repeat("]", 20*mib) + `}`}, largestRequest),
-				"16 KiB":                       callWith(meta, "Notes_list", bulk{head: `{"filter":"`, item: "ID eq 1 or ", tail: `ID eq 1"}`}, largestRequest),
-				"100000 values":                callWith(meta, "Notes_list", bulk{head: `{"select":[`, item: `"ID",`, tail: `"ID"]}`}, largestRequest),
-				"values":                       callWith(meta, "Notes_list", bulk{head: `{"select":"[`, item: `1,`, tail: `1]"}`}, largestRequest),
+				"deeper than the limit of 100": callWith(member, "Notes_list", bulk{head: `{"filter":` + strings.Repeat("[", 20*mib), item: " ", tail: strings.Repeat("]", 20*mib) + `}`}, largestRequest),
+				"16 KiB":                       callWith(member, "Notes_list", bulk{head: `{"filter":"`, item: "ID eq 1 or ", tail: `ID eq 1"}`}, largestRequest),
+				"100000 values":                callWith(member, "Notes_list", bulk{head: `{"select":[`, item: `"ID",`, tail: `"ID"]}`}, largestRequest),
+				"values":                       callWith(member, "Notes_list", bulk{head: `{"select":"[`, item: `1,`, tail: `1]"}`}, largestRequest),
 				"apart from":                   {head: `{"jsonrpc":"2.0","id":1,"method":"ping","params":{"_meta":{"a":[`, item: "{},", tail: "{}]}}}", size: largestRequest},
 			} {
 				if _, answer := stream(g, request, true); !strings.Contains(answer.Raw, want) {
@@ -187,8 +187,8 @@ func TestLimitOfAFileThatIsSentWhole(t *testing.T) {
 		}
 	}
 	ways := []func() (bool, string){way("resources/read", link, "contents.0.blob")}
-	for _, meta := range entrances {
-		ways = append(ways, way("tools/call", `{"name":"Files_get","arguments":{"path":"(1)/$value"},"_meta":`+meta+`}`, "structuredContent.data.data"))
+	for _, member := range entrances {
+		ways = append(ways, way("tools/call", `{"name":"Files_get","arguments":{"path":"(1)/$value"},`+member+`}`, "structuredContent.data.data"))
 	}
 	for _, get := range ways {
 		if ok, answer := get(); !ok {
