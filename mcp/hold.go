@@ -18,10 +18,10 @@ const (
 	copies      = 3
 	// wholeCopies is how many times over a file is held on its way to a client,
 	// as base64 in a text and in JSON, and wholeWeight as how many answers it counts.
-	wholeCopies = 12
+	wholeCopies = 14
 	wholeWeight = wholeCopies / copies
 	// wholePart is the part of the memory that such a file may take.
-	wholePart = 15
+	wholePart = 18
 )
 
 // ErrNoRoom is the cause of an error of [Call.Hold].

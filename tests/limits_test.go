@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
@@ -163,18 +165,19 @@ func TestLimitOfAnAnswer(t *testing.T) {
 func TestLimitOfAReport(t *testing.T) {
 	b := startBulk(t)
 	g := b.gateway(t)
+	job := g.OK("submit_report", `{"view":"Notes"}`).Get("data.{jobId}").Raw
 	b.giveReport(t, largestAnswer)
-	if got := g.OK("read_report", `{"jobId":"1"}`).Get("data.1").Raw; got != bulkRow {
+	if got := g.OK("read_report", job).Get("data.1").Raw; got != bulkRow {
 		t.Errorf("got %s", got)
 	}
-	atOnce(t, 6, func(int) (bool, string) { return outcomeOf(g.Do("read_report", `{"jobId":"1","fields":["Text"]}`)) })
+	atOnce(t, 6, func(int) (bool, string) { return outcomeOf(g.Do("read_report", mcptest.With(job, "fields.0", "Text"))) })
 	b.giveReport(t, farAbove/2)
-	g.Fail("read_report", `{"jobId":"1"}`, mcp.TooLarge, "max_unzipped")
+	g.Fail("read_report", job, mcp.TooLarge, "max_unzipped")
 }
 
 // A file that goes to the client whole is held several times over, as base64.
 func TestLimitOfAFileThatIsSentWhole(t *testing.T) {
-	const fits = 30 * mib
+	const fits = 25 * mib
 	b := startBulk(t)
 	g := b.gateway(t)
 	b.give("bytes", fits, true)
@@ -183,7 +186,7 @@ func TestLimitOfAFileThatIsSentWhole(t *testing.T) {
 	way := func(method, params, path string) func() (bool, string) {
 		return func() (bool, string) {
 			result, err := g.TryRPC(method, params)
-			return len(result.Get(path).Str) == fits/3*4, fmt.Sprintf("%.1000s %v", result.Raw, err)
+			return len(result.Get(path).Str) == base64.StdEncoding.EncodedLen(fits), fmt.Sprintf("%.1000s %v", result.Raw, err)
 		}
 	}
 	ways := []func() (bool, string){way("resources/read", link, "contents.0.blob")}

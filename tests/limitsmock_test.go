@@ -98,6 +98,8 @@ func startBulk(t *testing.T) *bulkBackend {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
+		case r.URL.Path == "/jobs":
+			_, _ = io.WriteString(w, `{"jobId":"1","status":"pending"}`)
 		case r.Method == http.MethodPost:
 			size, _ := io.Copy(io.Discard, r.Body)
 			b.received.Store(size)
@@ -175,6 +177,7 @@ func (b *bulkBackend) gateway(t *testing.T) *harness.Gateway {
 				url %[1]s
 				result_url %[1]s
 				reports Notes
+				confirm off
 				api_key key
 				realm acme-T
 			}
