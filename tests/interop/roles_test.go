@@ -98,13 +98,16 @@ func (l *ledger) rowsOfDrafts() {
 	l.Fail("Trips_create", `{"body":{"title":"x","company":"2020"}}`, mcp.Forbidden)
 
 	l.same(l.write("Trips_update", "{"+key(1, true)+`,"body":{"title":"Tour one"}}`), "data.[title,budget]", `["Tour one"]`)
+	const withLeg = `{"body":{"title":"With a leg","company":"1010","legs":[{"city":"First"}]}}`
 	if move := "{" + key(1, true) + `,"body":{"city":"Stop one"}}`; l.v2 {
 		// The V2 metadata of a draft does not say which property leads to the trip.
 		l.Fail("Legs_update", move, mcp.Forbidden, "not certain")
+		l.Fail("Trips_create", withLeg, mcp.Forbidden, "not certain")
 	} else {
 		l.same(l.write("Legs_update", move), "data.city", `"Stop one"`)
+		l.same(l.write("Trips_create", withLeg), "data.title", `"With a leg"`)
 	}
 	l.holds("Trips?$filter=startswith(title,'Tour')", "value.#.[title,budget]", `[["Tour one",7777],["Tour 2",7777]]`)
-	l.same(l.write("Trips_create", `{"body":{"title":"New","company":"1010","legs":[{"city":"First"}]}}`), "data.title", `"New"`)
+	l.same(l.write("Trips_create", `{"body":{"title":"New","company":"1010"}}`), "data.title", `"New"`)
 	l.write("Trips_delete", "{"+key(1, true)+"}")
 }
