@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
 )
@@ -147,7 +148,7 @@ func (c *Call) appendWarnings(dst []byte, warnings []string) []byte {
 	share, start := c.limit/4, len(dst)
 	for i, warning := range warnings {
 		before := len(dst)
-		dst = jsonx.AppendString(jsonx.AppendComma(dst), clip(warning, share/2))
+		dst = jsonx.AppendString(jsonx.AppendComma(dst), excerpt.Of(warning, share/2))
 		if len(dst)-start > share {
 			return jsonx.AppendString(jsonx.AppendComma(dst[:before]), fmt.Sprintf("%d more warnings are not shown.", len(warnings)-i))
 		}
@@ -165,14 +166,14 @@ func (o *origin) failure(e *Error) answer {
 		Details       map[string]any `json:"details"`
 	}
 	limit := o.engine.opts.MaxResult
-	b := body{e.Code, clip(e.Message, limit/2), e.Retryable, o.id, e.Details}
+	b := body{e.Code, excerpt.Of(e.Message, limit/2), e.Retryable, o.id, e.Details}
 	if b.Details == nil {
 		b.Details = map[string]any{}
 	}
 	encoded, err := jsonx.Marshal(map[string]body{"error": b})
 	if err != nil || utf8.RuneCount(encoded) > limit {
 		// An escape takes up to six characters.
-		b.Message, b.Details = clip(e.Message, limit/8), map[string]any{"omitted": "The details are too large to show."}
+		b.Message, b.Details = excerpt.Of(e.Message, limit/8), map[string]any{"omitted": "The details are too large to show."}
 		encoded = mustMarshal(map[string]body{"error": b})
 	}
 	return answer{structured: document{data: encoded}, failure: e}

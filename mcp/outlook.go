@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/search"
@@ -160,7 +161,7 @@ func (o *outlook) list() *listing {
 			annotations = &sdk.ToolAnnotations{DestructiveHint: new(true)}
 		}
 		l.tools = append(l.tools, &sdk.Tool{
-			Name: en.tool, Description: clip(d.Text, MaxDescription), InputSchema: d.Input,
+			Name: en.tool, Description: excerpt.Of(d.Text, MaxDescription), InputSchema: d.Input,
 			Annotations: annotations, Meta: en.op.Meta,
 		})
 	}
@@ -182,20 +183,4 @@ func mustMarshal(v any) []byte {
 		panic(err)
 	}
 	return encoded
-}
-
-// clip shortens text to at most limit characters.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	count, cut := 0, 0
-	for i := range text {
-		if count++; count == limit {
-			cut = i
-		} else if count > limit {
-			return text[:cut] + "…"
-		}
-	}
-	return text
 }

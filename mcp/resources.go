@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 )
 
 const (
@@ -149,4 +150,6 @@ func (o *outlook) overview() string {
 }
 
 // oneLine keeps a backend's text from starting a heading or a list of its own.
-func oneLine(text string) string { return clip(strings.Join(strings.Fields(text), " "), briefText) }
+func oneLine(text string) string {
+	return excerpt.Of(strings.Join(strings.Fields(text), " "), briefText)
+}

@@ -3,6 +3,8 @@ package mcp
 import (
 	"cmp"
 	"slices"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 )
 
 // briefText is the length of a description among many.
@@ -38,7 +40,7 @@ func newSummary(t *target) *summary {
 
 func (o *outlook) brief(t *target) []byte {
 	s := newSummary(t)
-	s.Description = clip(s.Description, briefText)
+	s.Description = excerpt.Of(s.Description, briefText)
 	for _, en := range t.entries {
 		if en.op.Navigation == "" && o.permits(en) {
 			s.Operations = append(s.Operations, en.op.Name)
@@ -71,7 +73,7 @@ func (o *outlook) full(t *target, room int, abridge bool) []byte {
 		for _, en := range entries {
 			if en.op.Navigation == "" {
 				d := o.describe(en)
-				s.Operations = append(s.Operations, operationSummary{en.op.Name, !en.writes(), clip(d.Text, a.text), d.Input.abridged(a)})
+				s.Operations = append(s.Operations, operationSummary{en.op.Name, !en.writes(), excerpt.Of(d.Text, a.text), d.Input.abridged(a)})
 			}
 		}
 		if encoded := mustMarshal(s); len(encoded) <= room {
@@ -86,7 +88,7 @@ func (o *outlook) full(t *target, room int, abridge bool) []byte {
 
 func (s *Schema) abridged(a abridgement) *Schema {
 	short := *cmp.Or(s, &Schema{})
-	short.Description, short.Reference, short.Properties = clip(short.Description, a.text), "", nil
+	short.Description, short.Reference, short.Properties = excerpt.Of(short.Description, a.text), "", nil
 	if short.Items != nil {
 		short.Items = short.Items.abridged(a)
 	}

@@ -96,10 +96,11 @@ func TestInitForAnAribaSpecNamesTheVariablesToSet(t *testing.T) {
 
 func TestInitRefusesWhatItCannotWriteSafely(t *testing.T) {
 	for source, want := range map[string]string{
-		"http://user:hunter2@127.0.0.1:1/service": "SAP_USER",
-		"http://127.0.0.1:1/service?a={env.HOME}": "percent-encode",
-		"ftp://127.0.0.1:1/service":               "https://",
-		"logon.yaml":                              "logon page",
+		"http://user:hunter2@127.0.0.1:1/service":   "SAP_USER",
+		"http://127.0.0.1:1/service?a={env.HOME}":   "percent-encode",
+		"http://127.0.0.1:1/service?sap-password=x": "SAP_USER",
+		"ftp://127.0.0.1:1/service":                 "https://",
+		"logon.yaml":                                "logon page",
 	} {
 		dir := t.TempDir()
 		harness.WriteFile(t, dir, "logon.yaml", "<!DOCTYPE html><title>Logon</title>")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -120,7 +121,7 @@ func (e *endpoint) describe(*policy.Rights) mcp.Description {
 	}
 	// Reads ignore a body, but odata-mcp-proxy's clients may send one.
 	add(pathArgument, bodyArgument, headersArgument)
-	return mcp.Description{Text: shorten(e.summary(), mcp.MaxDescription), Input: input}
+	return mcp.Description{Text: excerpt.Of(e.summary(), mcp.MaxDescription), Input: input}
 }
 
 func (e *endpoint) summary() string {

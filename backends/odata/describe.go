@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -23,7 +24,7 @@ const (
 
 func description(arguments []mcp.Property, texts ...string) mcp.Description {
 	return mcp.Description{
-		Text:  shorten(sentences(texts...), mcp.MaxDescription),
+		Text:  excerpt.Of(sentences(texts...), mcp.MaxDescription),
 		Input: &mcp.Schema{Type: mcp.Object, Properties: arguments},
 	}
 }
@@ -44,7 +45,7 @@ func (set *entitySet) title() string {
 	return set.Name
 }
 
-func (set *entitySet) about() string { return shorten(set.target.Description, maxAbout) }
+func (set *entitySet) about() string { return excerpt.Of(set.target.Description, maxAbout) }
 
 // access tells how a set is reached if it cannot simply be listed.
 func (set *entitySet) access() string {
@@ -191,7 +192,7 @@ func (s *service) describeRoutine(r *routine, rights *policy.Rights) mcp.Descrip
 	if r.Returns != nil {
 		returns = "Returns " + typeName(*r.Returns)
 	}
-	return description(arguments, what, note, shorten(r.Description, maxAbout), returns)
+	return description(arguments, what, note, excerpt.Of(r.Description, maxAbout), returns)
 }
 
 func (sc *scope) filterArgument() []mcp.Property {
@@ -267,7 +268,7 @@ func nestedSchema(p *edm.Property, depth int) *mcp.Schema {
 	if t.Collection {
 		schema = &mcp.Schema{Type: mcp.Array, Items: schema}
 	}
-	label, form := cmp.Or(p.Label, shorten(p.Description, maxQuickInfo)), valueForms[t.Kind]
+	label, form := cmp.Or(p.Label, excerpt.Of(p.Description, maxQuickInfo)), valueForms[t.Kind]
 	if sameWords(label, p.Name) {
 		label = ""
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 )
 
 const (
@@ -101,7 +102,7 @@ func (f shownField) line(level verbosity) string {
 	if owner := f.scope.owner; owner != nil {
 		note = f.scope.service.note(owner.Name, f.scope.prefix+f.name)
 	}
-	if text := sentences(label, shorten(description, maxQuickInfo), note); text != "" {
+	if text := sentences(label, excerpt.Of(description, maxQuickInfo), note); text != "" {
 		line += ": " + strings.TrimSuffix(text, ".")
 	}
 	return line

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -172,15 +173,7 @@ func (m message) cleaned() message {
 	return message{clip(m.Code), clip(text), clip(m.Severity), clip(m.Target)}
 }
 
-func clip(text string) string { return shorten(text, maxMessageBytes) }
-
-// shorten cuts text to at most limit bytes of valid UTF-8.
-func shorten(text string, limit int) string {
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "?")
-}
+func clip(text string) string { return excerpt.Of(text, maxMessageBytes) }
 
 // warningsOf returns the messages that came with a success: V2's sap-message, an
 // object with details, or V4's sap-messages, an array.

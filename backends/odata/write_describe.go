@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -141,7 +142,7 @@ func (sc *scope) entitySchema(access policy.Access, via *edm.Navigation, room in
 	})
 	var required, more string
 	if list := slices.DeleteFunc(names(sc.required()), inherited); access == policy.Create && len(list) > 0 {
-		required = shorten("Required: "+strings.Join(list, ", "), maxAbout)
+		required = excerpt.Of("Required: "+strings.Join(list, ", "), maxAbout)
 	}
 	if !fitSchema(schema, room) {
 		more = "It has more properties than are listed here"

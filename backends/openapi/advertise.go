@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -128,7 +129,7 @@ func (a *advertiser) forms(flat *spec.Schema, path string) string {
 			form += " with " + strings.Join(needed, ", ")
 		}
 		if len(others) > 0 {
-			form += " (optional: " + clip(strings.Join(others, ", "), maxNestedText) + ")"
+			form += " (optional: " + excerpt.Of(strings.Join(others, ", "), maxNestedText) + ")"
 		}
 		if !slices.Contains(forms, form) {
 			forms = append(forms, form)
@@ -137,7 +138,7 @@ func (a *advertiser) forms(flat *spec.Schema, path string) string {
 	if len(forms) < 2 {
 		return ""
 	}
-	return "One of: " + clip(strings.Join(forms, "; "), maxText) + "."
+	return "One of: " + excerpt.Of(strings.Join(forms, "; "), maxText) + "."
 }
 
 func enumTexts(flat *spec.Schema) (texts []string) {
@@ -171,10 +172,10 @@ func hints(flat *spec.Schema) string {
 		}
 	}
 	r, kind := &flat.Rules, flat.Type()
-	add(kind != spec.String && len(r.Enum) > 0, "Values: %s.", clip(strings.Join(enumTexts(flat), ", "), maxNestedText))
+	add(kind != spec.String && len(r.Enum) > 0, "Values: %s.", excerpt.Of(strings.Join(enumTexts(flat), ", "), maxNestedText))
 	add(kind == spec.String && r.Format != "", "Format: %s.", r.Format)
-	add(r.Pattern != "", "Pattern: %s .", clip(r.Pattern, maxNestedText))
-	add(r.Example != nil && kind == spec.String && r.Pattern+r.Format != "", "Example: %s .", clip(spec.Text(r.Example), maxNestedText))
+	add(r.Pattern != "", "Pattern: %s .", excerpt.Of(r.Pattern, maxNestedText))
+	add(r.Example != nil && kind == spec.String && r.Pattern+r.Format != "", "Example: %s .", excerpt.Of(spec.Text(r.Example), maxNestedText))
 	if kind == spec.Number {
 		add(r.ExclusiveMin.IsTrue(), "Above the minimum.")
 		add(r.ExclusiveMax.IsTrue(), "Below the maximum.")

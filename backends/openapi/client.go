@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -101,5 +102,5 @@ func messageIn(body []byte) any {
 	if compact, err := jsonx.Compact(nil, []byte(text)); err == nil && len(compact) <= maxBackendMessage {
 		return json.RawMessage(compact)
 	}
-	return clip(text, maxBackendMessage)
+	return excerpt.Of(text, maxBackendMessage)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -63,7 +64,7 @@ func (op *operation) text(hidden []string) string {
 		}
 		text = cmp.Or(sentences(summary, description), op.source.Route())
 	}
-	return clip(sentences(text, sentences(notes...)), mcp.MaxDescription)
+	return excerpt.Of(sentences(text, sentences(notes...)), mcp.MaxDescription)
 }
 
 func (op *operation) fieldsSchema(hidden []string) *mcp.Schema {
@@ -75,7 +76,7 @@ func (op *operation) fieldsSchema(hidden []string) *mcp.Schema {
 		}
 	}
 	if known = slices.DeleteFunc(slices.Clone(known), func(f string) bool { return jsoncut.Hides(hidden, f) }); len(known) > 0 {
-		text += " Fields: " + clip(strings.Join(known, ", "), maxText)
+		text += " Fields: " + excerpt.Of(strings.Join(known, ", "), maxText)
 	}
 	return &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.String}, Description: text}
 }
@@ -120,14 +121,7 @@ func prose(text string, limit int) string {
 	if strings.ContainsAny(text, "<&") {
 		text = html.UnescapeString(markup.ReplaceAllString(text, " "))
 	}
-	return clip(strings.Join(strings.Fields(text), " "), limit)
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	return excerpt.Of(strings.Join(strings.Fields(text), " "), limit)
 }
 
 // sentences joins the texts that are not empty, with full stops between them.

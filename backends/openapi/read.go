@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"
@@ -61,7 +62,7 @@ func (op *operation) page(in *input, at position, path string, resp *destination
 	}
 	page.Trim(op.fields, in.fields)
 	if etag := resp.Header.Get("Etag"); op.service.usesETags && etag != "" {
-		page.Warnings = append(page.Warnings, "To change this, give If-Match: "+clip(etag, maxNestedText))
+		page.Warnings = append(page.Warnings, "To change this, give If-Match: "+excerpt.Of(etag, maxNestedText))
 	}
 	return page, nil
 }
@@ -145,5 +146,5 @@ func (p *Page) Trim(configured, requested []string) {
 		valid = append(valid, suggest.Clip(key.Str))
 	}
 	p.Warnings = append(p.Warnings, fmt.Sprintf("No item here has the field %s. %s",
-		clip(strings.Join(p.Unmatched, ", "), maxNestedText), suggest.Choices(p.Unmatched[0], valid)))
+		excerpt.Of(strings.Join(p.Unmatched, ", "), maxNestedText), suggest.Choices(p.Unmatched[0], valid)))
 }

@@ -79,7 +79,7 @@ func newPlan(rawURL string) (*plan, error) {
 	switch {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, errors.New("the URL must start with https:// or http:// and name a host")
-	case u.User != nil:
+	case u.User != nil || strings.Contains(strings.ToLower(u.RawQuery), "sap-password"):
 		return nil, errors.New("take the user and password out of the URL, and set SAP_USER and SAP_PASSWORD")
 	}
 	u.Path, u.Fragment = strings.TrimSuffix(strings.TrimSuffix(u.Path, "$metadata"), "/"), ""

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 )
 
 const (
@@ -45,9 +47,4 @@ func Nearest(wrong string, valid []string, n int) []string {
 }
 
 // Clip shortens a caller's text so that an error can quote it.
-func Clip(text string) string {
-	if len(text) <= maxName {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxName], "") + "…"
-}
+func Clip(text string) string { return excerpt.Of(text, maxName) }

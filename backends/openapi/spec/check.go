@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 )
 
@@ -117,7 +118,7 @@ func (v *visit) variants(variants []*Schema, onlyOne bool) error {
 	for _, variant := range variants {
 		if applied, err := v.try(variant); err == nil {
 			matches = append(matches, applied)
-		} else if reason := clip(err.Error()); len(reasons) < 6 && !slices.Contains(reasons, reason) {
+		} else if reason := excerpt.Of(err.Error(), 300); len(reasons) < 6 && !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
 	}
@@ -139,13 +140,6 @@ func (v *visit) variants(variants []*Schema, onlyOne bool) error {
 		}
 	}
 	return nil
-}
-
-func clip(reason string) string {
-	if len(reason) > 300 {
-		return strings.ToValidUTF8(reason[:300], "") + "…"
-	}
-	return reason
 }
 
 // own checks what s itself says, without its parts and variants.
