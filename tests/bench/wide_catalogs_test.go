@@ -36,7 +36,7 @@ func (r rig) search(b *testing.B) {
 	printHeading()
 	compareBriefly(b, "Search over 1,669 sets", r.proxy.as("reverse_proxy, 25 rows").get(path, marker, 25),
 		ours.as("3 words").searchFor("sales quote items", "brief"), ours.as("30 words").searchFor(long, "brief"),
-		ours.as("3 words, misspelt").searchFor("oportunity compettitor partys", "brief"), ours.as("3 words, full detail").searchFor("sales quote items", "full"))
+		ours.as("3 words, misspelt").searchFor("oppurtnity compettitor partys", "brief"), ours.as("3 words, full detail").searchFor("sales quote items", "full"))
 }
 
 func (r rig) startAndReload(b *testing.B) {
