@@ -22,7 +22,7 @@ demo: bin/caddy
 
 # RACE=1 adds the race detector, in the binary under test too. It needs a C compiler.
 test:
-	$(if $(RACE),CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race') go test -timeout 30m ./...
+	$(if $(RACE),CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race') go test -timeout 30m $(if $(RUN),-run '$(RUN)') $(or $(PACKAGES),./...)
 
 lint: $(LINT)
 	go vet -tags $(TAGS),interop,bench ./...

@@ -15,7 +15,7 @@ modules:
     parameters:
       buildpack: binary_buildpack
       command: chmod +x caddy && exec ./caddy run --config Caddyfile
-      memory: 256M
+      memory: 512M
       disk-quota: 512M
       health-check-type: http
       health-check-http-endpoint: /health
