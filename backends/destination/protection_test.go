@@ -162,9 +162,9 @@ func TestARefusedPasswordIsTriedOnce(t *testing.T) {
 			// Two backends on one system have the same user to lock.
 			both := []string{"url " + s.URL + "/sales", "url " + s.URL + "/partners"}
 			ctx := destinationtest.Context(t)
+			sales, partners := destinationtest.Open(t, ctx, both[0]+"\n"+credentials), destinationtest.Open(t, ctx, both[1]+"\n"+credentials)
 			together(20, func(i int) {
-				d := destinationtest.Open(t, ctx, both[i%2]+"\n"+credentials)
-				fail(t, d, request{Call: by(strconv.Itoa(i)), Header: http.Header{"Accept": {"application/json"}}}, mcp.BackendAuth, "")
+				fail(t, []*destination.Destination{sales, partners}[i%2], request{Call: by(strconv.Itoa(i)), Header: http.Header{"Accept": {"application/json"}}}, mcp.BackendAuth, "")
 			})
 			fail(t, open(t, both[0], credentials), request{}, mcp.BackendAuth, "not locked")
 			s.expect(t, 1)

@@ -149,8 +149,8 @@ func TestReplayShowsNoRowThatTheCallerHasLost(t *testing.T) {
 	const args = `{"key":{"ID":"M1"},"body":{"Name":"x"},"idempotency_key":"first-and-only"}`
 	for _, site := range []string{"1010", "1010", "2020"} {
 		answer := g.As(mcptest.User("anna", map[string]any{"site": site})).OK("Machines_update", args)
-		if strings.Contains(answer.Raw, "Lathe") != (site == "1010") || len(s.writes) != 1 {
-			t.Errorf("at %s, after %d writes: %s", site, len(s.writes), answer)
+		if strings.Contains(answer.Raw, "Lathe") != (site == "1010") || s.written() != 1 {
+			t.Errorf("at %s, after %d writes: %s", site, s.written(), answer)
 		}
 	}
 }

@@ -70,6 +70,13 @@ func scripted(t testing.TB, rules ...rule) *script {
 	return s
 }
 
+// written returns how many writes have come.
+func (s *script) written() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.writes)
+}
+
 // first puts rules before the others.
 func (s *script) first(rules ...rule) {
 	s.mu.Lock()

@@ -63,8 +63,8 @@ func TestReplayIsMaskedAfresh(t *testing.T) {
 
 	again := g.As(mcptest.User("anna", map[string]any{"rank": "junior"})).OK("Machines_update", args)
 	sameJSON(t, again.Get(`data.\@changed.Place.[old.Hall,new.Hall]`), `["A","B"]`)
-	if strings.Contains(again.Raw, "SECRET") || strings.Contains(again.Raw, "987.6") || len(s.writes) != 1 {
-		t.Errorf("after %d writes the replay shows %s", len(s.writes), again)
+	if strings.Contains(again.Raw, "SECRET") || strings.Contains(again.Raw, "987.6") || s.written() != 1 {
+		t.Errorf("after %d writes the replay shows %s", s.written(), again)
 	}
 }
 

@@ -174,8 +174,8 @@ func TestAnswersThatLeaveTheOutcomeOpen(t *testing.T) {
 		s, lines := plant(t)
 		s.first(c.answer)
 		answer := serve(t, lines+everyWrite+"confirm off", mcp.Options{}).Call(c.tool, c.args)
-		if got := mcp.Code(answer.Get("error.code").Str); got != c.want || len(s.writes) != 1 {
-			t.Errorf("%s: got %s after %d writes, want %q after one", name, answer, len(s.writes), c.want)
+		if got := mcp.Code(answer.Get("error.code").Str); got != c.want || s.written() != 1 {
+			t.Errorf("%s: got %s after %d writes, want %q after one", name, answer, s.written(), c.want)
 		}
 	}
 }

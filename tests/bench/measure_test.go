@@ -53,6 +53,8 @@ type runner struct {
 	latencies []time.Duration
 	elapsed   time.Duration
 	peak      int
+	// ratio is the CPU of a call against that of the first runner.
+	ratio float64
 	// characters is the length of the text that a model is given.
 	characters int
 }
@@ -172,7 +174,8 @@ func compare(b *testing.B, work string, runners ...*runner) {
 		for i := range ratios {
 			ratios[i] = float64(r.cpu[i]) / float64(runners[0].cpu[i])
 		}
-		fmt.Printf("| %s | %s | %d | %.2f× | %.0f | %.2f | %.2f | %d | %d |\n", work, r.name, percentile(r.cpu, 50).Microseconds(), percentile(ratios, 50),
+		r.ratio = percentile(ratios, 50)
+		fmt.Printf("| %s | %s | %d | %.2f× | %.0f | %.2f | %.2f | %d | %d |\n", work, r.name, percentile(r.cpu, 50).Microseconds(), r.ratio,
 			float64(len(r.latencies))/r.elapsed.Seconds(), percentile(r.latencies, 50).Seconds()*1000, percentile(r.latencies, 99).Seconds()*1000,
 			r.peak, r.characters)
 	}

@@ -39,6 +39,8 @@ func BenchmarkTargets(b *testing.B) {
 	proxy := startProxy(b, u)
 	fmt.Printf("Idle memory: caddy-sap-mcp %d MB, plain Caddy %d MB\n", memory(b, ours.pid, "VmRSS"), memory(b, proxy.pid, "VmRSS"))
 	printHeading()
+	var results chart
+	defer results.save(b)
 
 	b.Run("OData", func(b *testing.B) {
 		counts, sets := []int{5, 25, 1200}, []string{}
@@ -50,7 +52,7 @@ func BenchmarkTargets(b *testing.B) {
 		for _, n := range counts {
 			set, answer := fmt.Sprintf("Orders%d", n), salesOrders(n)
 			u.serve("/sales/"+set, answer)
-			compare(b, fmt.Sprintf("OData V2, %d rows, %s", n, size(len(answer))),
+			results.compare(b, fmt.Sprintf("OData V2, %d rows, %s", n, size(len(answer))),
 				proxy.get(fmt.Sprintf("/sales/%s?$filter=SalesOrganization%%20eq%%20'1710'&$top=%d", set, n), marker, n),
 				ours.call(set+"_list", fmt.Sprintf(`{"filter":"SalesOrganization eq '1710'","top":%d}`, n), n),
 				other.call(set+"_list", fmt.Sprintf(`{"path":"?$filter=SalesOrganization eq '1710'&$top=%d"}`, n), n))
@@ -62,7 +64,7 @@ func BenchmarkTargets(b *testing.B) {
 		for _, n := range []int{10, 2450} {
 			name, answer := fmt.Sprintf("items%d", n), catalogItems(n)
 			u.serve("/catalog/"+name, answer)
-			compare(b, "REST, "+size(len(answer)), proxy.get("/catalog/"+name+"?query=laptop", marker, n),
+			results.compare(b, "REST, "+size(len(answer)), proxy.get("/catalog/"+name+"?query=laptop", marker, n),
 				ours.call(name, `{"query":"laptop"}`, n), other.call(name, `{"query":"laptop"}`, n))
 		}
 	})
@@ -77,7 +79,7 @@ func BenchmarkTargets(b *testing.B) {
 			b.Fatal(err)
 		}
 		u.serve("/list", answer.String())
-		compare(b, "`tools/list` for `cpi.json`, "+size(answer.Len()), proxy.get("/list", last, 1), list,
+		results.compare(b, "`tools/list` for `cpi.json`, "+size(answer.Len()), proxy.get("/list", last, 1), list,
 			startODataProxy(b, u, config).rpc("tools/list", "{}", last, 1))
 	})
 }

@@ -9,7 +9,9 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,6 +23,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
@@ -70,6 +73,12 @@ func TestTheStoreOnValkey(t *testing.T) {
 // startBalancer runs nginx on port, sending requests to the replicas in turn.
 func startBalancer(t *testing.T, port int, a, b *harness.Gateway) {
 	t.Helper()
+	// The shipped snippet, pointed at both.
+	snippet, err := os.ReadFile(filepath.Join(corpus.Root(t), "caddyfiles", "nginx.conf"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	location := strings.Replace(string(snippet), "127.0.0.1:8080", "replicas", 1)
 	dir := t.TempDir()
 	config := harness.WriteFile(t, dir, "nginx.conf", fmt.Sprintf(`
 		daemon off; master_process off; pid nginx.pid;
@@ -80,9 +89,9 @@ func startBalancer(t *testing.T, port int, a, b *harness.Gateway) {
 			upstream replicas { server %s; server %s; }
 			server {
 				listen 127.0.0.1:%d;
-				location / { proxy_pass http://replicas; proxy_set_header Host $http_host; proxy_next_upstream off; }
+				%s
 			}
-		}`, strings.TrimPrefix(a.URL, "http://"), strings.TrimPrefix(b.URL, "http://"), port))
+		}`, strings.TrimPrefix(a.URL, "http://"), strings.TrimPrefix(b.URL, "http://"), port, location))
 	nginx := harness.Spawn(t, exec.Command("nginx", "-p", dir, "-c", config, "-e", "stderr"))
 	harness.Await(t, "nginx", func() bool {
 		conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
