@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/destinationtest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
