@@ -76,7 +76,7 @@ func TestCloudIntegration(t *testing.T) {
 	t.Run("a copy of a flow is byte-exact", func(t *testing.T) {
 		c := g.In(t)
 		zip := c.OK("IntegrationDesigntimeArtifacts_download", `{"key":{"Id":"Orders","Version":"active"}}`).Get("data.data")
-		confirmed(c, "IntegrationDesigntimeArtifacts_create", `{"body":{"Id":"Copy","Name":"Copy","PackageId":"Sales","ArtifactContent":`+zip.Raw+`}}`, "bytes in all")
+		confirmed(c, "IntegrationDesigntimeArtifacts_create", `{"body":{"Id":"Copy","Name":"Copy","PackageId":"Sales","ArtifactContent":`+zip.Raw+`}}`, "more characters")
 		cpi.mu.Lock()
 		defer cpi.mu.Unlock()
 		if !bytes.Equal(cpi.flows["Copy"], cpi.flows["Orders"]) {

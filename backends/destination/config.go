@@ -151,7 +151,8 @@ func (c *Config) fromEnvironment(prefix string) error {
 
 // poolKey is the same for configurations that can share connections and logons.
 func (c *Config) poolKey() string {
-	return shared.Digest(c.Name, resolved(text(c.connection())), c.Key())
+	// Passwords count as written, so that one that rotates in its file keeps its link.
+	return shared.Digest(c.account(), text(c.connection()), c.Key())
 }
 
 // account identifies where and as whom c logs on. It is stored, so it leaves

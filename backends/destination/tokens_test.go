@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -162,6 +163,19 @@ func TestAReloadKeepsConnectionsAndTokens(t *testing.T) {
 	}
 	fetch(t, open(t, a.options()), request{})
 	a.tokens.expect(t, 2)
+}
+
+func TestAReloadAfterAPasswordRotatedKeepsConnections(t *testing.T) {
+	s, path := serve(t, status(200)), file(t, "")
+	for _, password := range []string{freshPassword(), freshPassword()} {
+		if err := os.WriteFile(path, []byte(password), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		fetch(t, open(t, "url "+s.URL, "credentials basic TECH {file."+path+"}"), request{})
+	}
+	if conns := s.conns.Load(); conns != 1 {
+		t.Errorf("%d connections", conns)
+	}
 }
 
 // A sharedStore stands for Redis. It notes what is written, and can be down.
