@@ -75,8 +75,23 @@ func startProxy(b *testing.B, u *upstream) *server {
 	}
 	harness.WriteFile(b, dir, "Caddyfile", fmt.Sprintf("{\nadmin off\n}\nhttp://:%d {\nbind 127.0.0.1\nreverse_proxy %s\n}\n", port, u.URL))
 	cmd := harness.Command(b, dir, "run")
-	cmd.Path = plain
+	cmd.Path = freshCopy(b, plain)
 	return start(b, "reverse_proxy", cmd, port)
+}
+
+// freshCopy returns a new copy of a program. How much of a program's file counts
+// as resident depends on how it came into the page cache, so those that are
+// compared must come the same way.
+func freshCopy(b *testing.B, program string) string {
+	path := filepath.Join(b.TempDir(), "caddy")
+	content, err := os.ReadFile(program)
+	if err == nil {
+		err = os.WriteFile(path, content, 0o700)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return path
 }
 
 // startODataProxy runs odata-mcp-proxy on a config whose destination is CPI_DESTINATION.

@@ -14,6 +14,7 @@ import (
 
 // BenchmarkTargets prints the table in docs/performance.md.
 func BenchmarkTargets(b *testing.B) {
+	b.Setenv("CADDY_BIN", freshCopy(b, harness.Binary(b)))
 	u := newUpstream(b)
 	u.serve("/sales/$metadata", salesMetadata("Orders5", "Orders25", "Orders1200"))
 	spec := catalogSpec("items10", "items2450")
@@ -37,7 +38,9 @@ func BenchmarkTargets(b *testing.B) {
 			operations *
 		}`, u.URL)})
 	proxy := startProxy(b, u)
-	fmt.Printf("Idle memory: caddy-sap-mcp %d MB, plain Caddy %d MB\n", memory(b, ours.pid, "VmRSS"), memory(b, proxy.pid, "VmRSS"))
+	for _, s := range []*server{ours, proxy} {
+		fmt.Printf("Idle memory of %s: %d MB, of which %d MB are not the program's file\n", s.name, memory(b, s.pid, "VmRSS"), memory(b, s.pid, "RssAnon"))
+	}
 	printHeading()
 	var results chart
 	defer results.save(b)
