@@ -53,6 +53,7 @@ func FuzzUserMap(f *testing.F) {
 func FuzzTarget(f *testing.F) {
 	f.Add("Set('%2F')/x y", "$filter=a b&REALM=x&%72ealm=y&%zz")
 	f.Add("%2e%2e/a", "#realm=x")
+	f.Add(";%", "")
 	pinned, _ := queryPins("realm=ours")
 	f.Fuzz(func(t *testing.T, relative, query string) {
 		joined, err := joinPath("/root", relative)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -151,11 +150,12 @@ func joinPath(root, path string) (string, error) {
 		return "", errLeavesRoot
 	}
 	for segment := range strings.SplitSeq(path, "/") {
-		// Servlet containers drop what follows a semicolon.
-		segment, _, _ = strings.Cut(segment, ";")
-		if name, err := url.PathUnescape(segment); err != nil {
+		name, err := url.PathUnescape(segment)
+		if err != nil {
 			return "", errors.New("a % in a path must be written %25")
-		} else if slices.Contains([]string{".", ".."}, name) {
+		}
+		// Servlet containers drop what follows a semicolon.
+		if name, _, _ = strings.Cut(name, ";"); name == "." || name == ".." {
 			return "", errLeavesRoot
 		}
 	}
