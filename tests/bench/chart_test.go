@@ -22,7 +22,7 @@ type chart struct {
 const chartTop, chartRow = 56, 46
 
 // chartX returns where a ratio from 0.1 to 200 stands.
-func chartX(ratio float64) float64 { return 250 + 150*math.Log10(ratio/0.1) }
+func chartX(ratio float64) int { return 250 + int(150*math.Log10(ratio/0.1)) }
 
 // compare measures reverse_proxy, ours and another gateway, and draws the last two.
 func (c *chart) compare(b *testing.B, work string, proxy, ours, other *runner) {
@@ -31,9 +31,9 @@ func (c *chart) compare(b *testing.B, work string, proxy, ours, other *runner) {
 	c.rows++
 	fmt.Fprintf(&c.marks, `<text x="238" y="%d" text-anchor="end">%s</text>`+"\n", y+20, strings.ReplaceAll(work, "`", ""))
 	for i, r := range []*runner{ours, other} {
-		end := chartX(r.ratio)
-		fmt.Fprintf(&c.marks, `<path d="M250 %dH%.0f" stroke="#d0d7de"/><circle cx="%[2].0f" cy="%[1]d" r="5" fill="%[3]s"/><text x="%.0[4]f" y="%d">%.1f× %s</text>`+"\n",
-			y+8+16*i, end, []string{"#0969da", "#8c959f"}[i], end+10, y+12+16*i, r.ratio, r.name)
+		x, y := chartX(r.ratio), y+8+16*i
+		fmt.Fprintf(&c.marks, `<path d="M250 %dH%d" stroke="#d0d7de"/><circle cx="%d" cy="%d" r="5" fill="%s"/><text x="%d" y="%d">%.1f× %s</text>`+"\n",
+			y, x, x, y, []string{"#0969da", "#8c959f"}[i], x+10, y+4, r.ratio, r.name)
 	}
 }
 
@@ -48,8 +48,8 @@ func (c *chart) save(b *testing.B) {
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 %d" font-family="sans-serif" font-size="13" fill="#1f2328">`+"\n"+
 		`<rect width="100%%" height="100%%" fill="#fff"/><text x="16" y="28" font-size="16" font-weight="bold">CPU for one call, against a plain reverse_proxy hop (log scale)</text>`+"\n", bottom+30)
 	for _, ratio := range []float64{0.1, 1, 10, 100} {
-		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#eaeef2"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle" fill="#59636e">%g×</text>`+"\n",
-			chartX(ratio), chartTop-8, bottom, bottom+18, ratio)
+		fmt.Fprintf(&svg, `<path d="M%d %dV%d" stroke="#eaeef2"/><text x="%d" y="%d" text-anchor="middle" fill="#59636e">%g×</text>`+"\n",
+			chartX(ratio), chartTop-8, bottom, chartX(ratio), bottom+18, ratio)
 	}
 	harness.WriteFile(b, filepath.Dir(path), filepath.Base(path), svg.String()+c.marks.String()+"</svg>\n")
 }
