@@ -13,6 +13,6 @@ import (
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/command"
+	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/redis"
 	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/webhook"
-	_ "github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/redis"
 )

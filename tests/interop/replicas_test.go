@@ -23,11 +23,11 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/redis"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/redis"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/storetest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
