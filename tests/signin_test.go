@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -12,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
@@ -406,36 +404,6 @@ func TestChallengesLeadToATokenThatWorks(t *testing.T) {
 	daemon := usual(nil, "")
 	daemon["scp"], daemon["idtyp"], daemon["roles"] = nil, "app", []string{"read"}
 	r.replicas[0].As(entra.Token(daemon)).Fail("Payments_list", `{}`, mcp.Forbidden, "pay")
-}
-
-// The publisher is the test's own, on loopback. The guard lets the binary
-// reach no such server, so the signin package tests a document that is accepted.
-func TestAClientsMetadataIsNotFetchedFromAPrivateAddress(t *testing.T) {
-	var connections atomic.Int32
-	publisher := httptest.NewUnstartedServer(http.NotFoundHandler())
-	publisher.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
-	publisher.StartTLS()
-	defer publisher.Close()
-	provider := idptest.OIDC(t)
-	proxied := strings.Replace(oidcSignin(provider, "OPTION"), "{", "{\nproxy "+publisher.URL, 1)
-	for _, c := range []struct{ auth, offered, reason string }{
-		{oidcSignin(provider, ""), "true", "its address is not public"},
-		{oidcSignin(provider, "metadata_documents off"), "false", ""},
-		{strings.Replace(proxied, "OPTION", "", 1), "false", "its address is not public"},
-		{strings.Replace(proxied, "OPTION", "metadata_documents on", 1), "true", "its address is not public"},
-	} {
-		r := startSignin(t, provider, 1, harness.Config{MCP: c.auth + idleBackend})
-		if got := r.Get(idptest.Gateway + "/.well-known/oauth-authorization-server").Field("client_id_metadata_document_supported"); got != c.offered {
-			t.Errorf("%s offers documents: %s", c.auth, got)
-		}
-		for _, host := range []string{"127.0.0.1", "localhost"} {
-			r.ExpectStop(r.Get(r.AuthorizeURL(strings.Replace(publisher.URL, "127.0.0.1", host, 1) + "/client.json")))
-		}
-		r.replicas[0].AwaitLog(c.reason)
-	}
-	if connections.Load() > 0 {
-		t.Error("the gateway connected to a private address")
-	}
 }
 
 func TestOneAddressCannotFloodTheProviderOrHoldUpOthers(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -120,7 +118,7 @@ func resolveAll(settings []string) (err error) {
 func (b *Block) advertise(server string, provider signin.Provider, stepUp bool) error {
 	name := provider.Qualify
 	if b.SignIn != nil {
-		provider.Issuer, provider.Verify, provider.Proxied = server, b.identify, b.proxied()
+		provider.Issuer, provider.Verify, provider.Outbound = server, b.identify, b.state.transport
 		front, err := signin.New(b.SignIn, b.host, provider, b.logger)
 		if err != nil {
 			return fmt.Errorf("signin: %w", err)
@@ -135,15 +133,6 @@ func (b *Block) advertise(server string, provider signin.Provider, stepUp bool) 
 		b.description.StepUp = name
 	}
 	return nil
-}
-
-// proxied reports whether the block would reach the internet through a proxy.
-func (b *Block) proxied() bool {
-	if b.state.transport.Proxy == nil {
-		return false
-	}
-	proxy, _ := b.state.transport.Proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: "client.invalid"}})
-	return proxy != nil
 }
 
 func sameScope(scope string) string { return scope }

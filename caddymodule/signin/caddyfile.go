@@ -17,6 +17,7 @@ import (
 //		xs_security        [FILE]
 //		path               PATH
 //		metadata_documents on|off
+//		publishers         HOST…
 //		client ID {
 //			name          TEXT
 //			secret        SECRET
@@ -52,10 +53,12 @@ func (c *Config) UnmarshalBlock(d *caddyfile.Dispenser) error {
 				err = d.Err("expected: metadata_documents on|off")
 			}
 			c.NoMetadataDocuments = new(state == "off")
+		case "publishers":
+			err = checkedList(d, "publishers HOST…", &c.Publishers, checkPublishers)
 		case "client":
 			err = c.unmarshalClient(d)
 		default:
-			err = caddyconf.Unknown(d, "client_id", "client_secret", "resource", "redirect_uris", "xs_security", "path", "metadata_documents", "client")
+			err = caddyconf.Unknown(d, "client_id", "client_secret", "resource", "redirect_uris", "xs_security", "path", "metadata_documents", "publishers", "client")
 		}
 		if err != nil {
 			return err
@@ -96,12 +99,19 @@ func (c *Config) unmarshalClient(d *caddyfile.Dispenser) error {
 	return nil
 }
 
-// unmarshalRedirects compiles the list at once, so that an error has its line.
 func unmarshalRedirects(d *caddyfile.Dispenser, list *[]string) error {
-	if err := caddyconf.List(d, "redirect_uris PRESET|PATTERN…", list); err != nil {
+	return checkedList(d, "redirect_uris PRESET|PATTERN…", list, func(entries []string) error {
+		_, err := compileAllowList(entries)
+		return err
+	})
+}
+
+// checkedList checks a list as it is read, so that an error has its line.
+func checkedList(d *caddyfile.Dispenser, usage string, list *[]string, check func([]string) error) error {
+	if err := caddyconf.List(d, usage, list); err != nil {
 		return err
 	}
-	if _, err := compileAllowList(*list); err != nil {
+	if err := check(*list); err != nil {
 		return d.WrapErr(err)
 	}
 	return nil

@@ -48,8 +48,12 @@ func (s *Server) findClient(r *http.Request, id string) (*client, problem) {
 	if c := s.knownClient(id); c != nil {
 		return c, ""
 	}
-	if !s.hasDocument(id) {
+	switch publisher := publisherOf(id); {
+	case s.documents == nil || publisher == "":
 		return nil, "The gateway does not know this application. Remove the server from the application and add it again."
+	case !s.documents.accepts(publisher):
+		s.logger.Warn("a client's publisher was refused; if you trust it, add it to publishers", zap.String("publisher", publisher))
+		return nil, "The gateway does not accept applications from this publisher. Its administrator can add the publisher."
 	}
 	c, err := s.documents.get(r.Context(), id, sender(r))
 	if errors.Is(err, errThrottled) {
@@ -71,8 +75,6 @@ func (s *Server) knownClient(id string) *client {
 	}
 	return nil
 }
-
-func (s *Server) hasDocument(id string) bool { return s.documents != nil && isDocumentURL(id) }
 
 // mayRedirect consults the allow-list each time, so that narrowing it also
 // holds for clients that registered earlier.
@@ -174,7 +176,7 @@ func (s *Server) checkSecret(id, given string) bool {
 	switch c := s.knownClient(id); {
 	case c == nil:
 		// Such clients are public, and their grants are bound to their id.
-		return s.hasDocument(id)
+		return s.documents != nil && s.documents.accepts(publisherOf(id))
 	case c.secret != nil:
 		return equal(digest(given), digest(c.secret.Get()))
 	default:

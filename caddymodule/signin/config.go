@@ -36,8 +36,12 @@ type Config struct {
 	Clients map[string]*Client `json:"clients,omitempty"`
 	// NoMetadataDocuments refuses clients whose id is the URL of their metadata.
 	// They then register instead. Default: they are accepted, but behind an
-	// outbound proxy, which their fetch cannot use, clients are told to register.
+	// outbound proxy and without Publishers, clients are told to register.
 	NoMetadataDocuments *bool `json:"no_metadata_documents,omitempty"`
+	// Publishers are the only hosts whose metadata documents are accepted. These
+	// are fetched through the outbound proxy, if there is one. Default: any host
+	// on a public address, without a proxy.
+	Publishers []string `json:"publishers,omitempty"`
 }
 
 // A Client is an application that the administrator registers.

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -32,18 +30,19 @@ const (
 	documentReserve = 24 * time.Hour
 )
 
-var (
-	errPrivateAddress = errors.New("its address is not public")
-	errThrottled      = errors.New("too many documents are asked for")
-)
+var errThrottled = errors.New("too many documents are asked for")
 
 // documents fetches client id metadata documents. Anybody can name one, so a
 // fetch is small, brief, and goes to public addresses only.
 type documents struct {
-	client  *http.Client
-	cache   *otter.Cache[string, document]
-	fetches chan struct{}
-	pace    *throttle
+	// publishers are the hosts that may serve one. None means any.
+	publishers []string
+	// A proxy hides the address, so only what the administrator named uses it.
+	direct, proxied *http.Client
+	outbound        *http.Transport
+	cache           *otter.Cache[string, document]
+	fetches         chan struct{}
+	pace            *throttle
 }
 
 type document struct {
@@ -51,20 +50,21 @@ type document struct {
 	fetched time.Time
 }
 
-func newDocuments(allowed func(netip.Addr) bool, trust *tls.Config, logger *zap.Logger) *documents {
-	// The check sees the address being dialled, so DNS cannot change its answer
-	// in between. For the same reason no proxy is used.
-	dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(address); err != nil || !allowed(to.Addr()) {
-			return errPrivateAddress
-		}
-		return nil
-	}}
+// newDocuments takes the proxy and the CAs from outbound, but not its client
+// certificate, which is meant for the provider.
+func newDocuments(publishers []string, outbound *http.Transport, logger *zap.Logger) *documents {
+	proxied := &http.Transport{
+		Proxy: outbound.Proxy, DialContext: outbound.DialContext,
+		TLSClientConfig: &tls.Config{RootCAs: outbound.TLSClientConfig.RootCAs}, TLSHandshakeTimeout: documentTimeout,
+		DisableKeepAlives: true, MaxResponseHeaderBytes: maxDocument,
+	}
+	direct := proxied.Clone()
+	direct.Proxy, direct.DialContext = nil, (&net.Dialer{Control: refusePrivate, Timeout: documentTimeout}).DialContext
 	return &documents{
-		client: fetch.Client(&http.Transport{
-			DialContext: dialer.DialContext, TLSClientConfig: trust, TLSHandshakeTimeout: documentTimeout,
-			DisableKeepAlives: true, MaxResponseHeaderBytes: maxDocument,
-		}, documentTimeout),
+		publishers: publishers,
+		direct:     fetch.Client(direct, documentTimeout),
+		proxied:    fetch.Client(proxied, documentTimeout),
+		outbound:   outbound,
 		cache: otter.Must(&otter.Options[string, document]{
 			MaximumSize:      maxDocuments,
 			ExpiryCalculator: otter.ExpiryWriting[string, document](documentReserve),
@@ -74,11 +74,49 @@ func newDocuments(allowed func(netip.Addr) bool, trust *tls.Config, logger *zap.
 	}
 }
 
-// isDocumentURL reports whether a client id is an HTTPS URL with a path.
-func isDocumentURL(id string) bool {
+// publisherOf returns the host and port of a client id that is an HTTPS URL
+// with a path, and otherwise "".
+func publisherOf(id string) string {
 	parts := plainURI.FindStringSubmatch(id)
-	return len(id) <= maxRedirectURI && parts != nil && parts[1] == "https" &&
-		len(parts[4]) > 1 && parts[4][0] == '/' && !dotSegment.MatchString(parts[4])
+	if len(id) > maxRedirectURI || parts == nil || parts[1] != "https" ||
+		len(parts[4]) < 2 || parts[4][0] != '/' || dotSegment.MatchString(parts[4]) {
+		return ""
+	}
+	return strings.ToLower(parts[2]) + parts[3]
+}
+
+func checkPublishers(hosts []string) error {
+	for _, host := range hosts {
+		if host == "" || strings.Contains(host, "*") || publisherOf("https://"+host+"/client") != host {
+			return fmt.Errorf("publisher %q: write a host in lower case, such as claude.ai, without a scheme, path or wildcard", host)
+		}
+	}
+	return nil
+}
+
+func (d *documents) accepts(publisher string) bool {
+	return publisher != "" && (len(d.publishers) == 0 || slices.Contains(d.publishers, publisher))
+}
+
+// usesProxy reports whether outbound reaches host through a proxy.
+func usesProxy(outbound *http.Transport, host string) bool {
+	if outbound.Proxy == nil {
+		return false
+	}
+	proxy, _ := outbound.Proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: host}})
+	return proxy != nil
+}
+
+// haveWayOut reports whether documents can be expected to be within reach.
+func (d *documents) haveWayOut() bool {
+	return len(d.publishers) > 0 || !usesProxy(d.outbound, "client.invalid")
+}
+
+func (d *documents) clientFor(publisher string) *http.Client {
+	if slices.Contains(d.publishers, publisher) && usesProxy(d.outbound, publisher) {
+		return d.proxied
+	}
+	return d.direct
 }
 
 // get returns the client that id describes. from is the sender who asks.
@@ -87,21 +125,18 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 	if known && time.Since(last.fetched) < documentTTL {
 		return last.client, nil
 	}
-	u, err := url.Parse(id)
-	if err != nil {
-		return nil, errors.New("the client id is not a URL")
-	}
+	publisher := publisherOf(id)
 	body, err := d.download(ctx, id, from)
 	if known && errors.Is(err, errThrottled) {
 		return last.client, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", u.Host, err)
+		return nil, fmt.Errorf("%s: %w", publisher, err)
 	}
 	c, err := parseDocument(id, body)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", u.Host, err)
+		return nil, fmt.Errorf("%s: %w", publisher, err)
 	}
-	c.publisher = u.Host
+	c.publisher = publisher
 	d.cache.Set(id, document{c, time.Now()})
 	return c, nil
 }
@@ -118,9 +153,9 @@ func (d *documents) download(ctx context.Context, id, from string) ([]byte, erro
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, id, nil)
 	if err != nil {
-		return nil, err
+		return nil, errors.New("the client id is not a URL")
 	}
-	status, body, err := fetch.JSON(d.client, request, maxDocument)
+	status, body, err := fetch.JSON(d.clientFor(publisherOf(id)), request, maxDocument)
 	if err == nil && status != http.StatusOK {
 		return nil, fmt.Errorf("HTTP %d", status)
 	}
@@ -139,33 +174,4 @@ func parseDocument(id string, body []byte) (*client, error) {
 		return nil, errors.New(`it does not offer the token_endpoint_auth_method "none"`)
 	}
 	return &client{Name: displayName(document.Name), RedirectURIs: document.RedirectURIs}, nil
-}
-
-var (
-	globalIPv6 = netip.MustParsePrefix("2000::/3")
-	// reserved holds what IANA sets aside beyond the private, loopback,
-	// link-local and multicast ranges.
-	reserved = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),
-		netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, and many pod networks
-		netip.MustParsePrefix("168.63.129.16/32"), // not IANA's: Azure's host agent
-		netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("192.0.2.0/24"),
-		netip.MustParsePrefix("192.88.99.0/24"),
-		netip.MustParsePrefix("198.18.0.0/15"),
-		netip.MustParsePrefix("198.51.100.0/24"),
-		netip.MustParsePrefix("203.0.113.0/24"),
-		netip.MustParsePrefix("240.0.0.0/4"),
-		netip.MustParsePrefix("2001::/23"), // includes Teredo, which embeds IPv4
-		netip.MustParsePrefix("2001:db8::/32"),
-		netip.MustParsePrefix("2002::/16"), // 6to4, likewise
-		netip.MustParsePrefix("3fff::/20"),
-	}
-)
-
-// isPublic reports whether an address belongs to the open internet.
-func isPublic(address netip.Addr) bool {
-	address = address.Unmap()
-	return address.IsGlobalUnicast() && !address.IsPrivate() && (address.Is4() || globalIPv6.Contains(address)) &&
-		!slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(address) })
 }

@@ -5,21 +5,20 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/certtest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/idptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/testkit"
 )
 
 // Nothing is dialled here: the guard is a pure function.
@@ -38,72 +37,32 @@ func TestIsPublic(t *testing.T) {
 	}
 }
 
-func TestIsDocumentURL(t *testing.T) {
-	for id, want := range map[string]bool{
-		"https://app.test/client.json": true,
-		"https://app.test":             false,
-		"https://app.test/":            false,
-		"http://app.test/client.json":  false,
-		"https://u:p@app.test/c":       false,
-		"https://app.test/a/../c":      false,
-		"https://app.test/c#fragment":  false,
+func TestPublisherOf(t *testing.T) {
+	for id, want := range map[string]string{
+		"https://app.test/client.json":  "app.test",
+		"https://App.Test:8443/c?x=1":   "app.test:8443",
+		"https://app.test":              "",
+		"https://app.test/":             "",
+		"https://app.test?client":       "",
+		"http://app.test/client.json":   "",
+		"https://app.test@other.test/c": "",
+		"https://app.test/a/../c":       "",
+		"https://app.test/c#fragment":   "",
 	} {
-		if isDocumentURL(id) != want {
-			t.Errorf("isDocumentURL(%s) is not %v", id, want)
-		}
+		testkit.Equal(t, id, publisherOf(id), want)
 	}
 }
 
-// publisher serves metadata documents on loopback, and counts the requests.
-func publisher(t *testing.T) (*httptest.Server, *atomic.Int32) {
-	requests := new(atomic.Int32)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
-		id, more := "https://"+r.Host+r.URL.Path, ""
-		switch r.URL.Path {
-		case "/moved":
-			http.Redirect(w, r, "/good", http.StatusFound)
-			return
-		case "/impostor":
-			id = "https://" + r.Host + "/good"
-		case "/large":
-			more = `,"padding":"` + strings.Repeat("x", maxDocument) + `"`
-		case "/secret":
-			more = `,"token_endpoint_auth_method":"client_secret_post"`
-		}
-		_, _ = fmt.Fprintf(w, `{"client_id":%q,"client_name":"Editor","redirect_uris":[%q,"https://foreign.test/cb"]%s}`, id, returnTo, more)
-	}))
-	t.Cleanup(server.Close)
-	return server, requests
-}
-
-func documentsAt(server *httptest.Server, allowed func(netip.Addr) bool) *documents {
-	return newDocuments(allowed, server.Client().Transport.(*http.Transport).TLSClientConfig, zap.NewNop())
-}
-
-func TestDocumentOnAPrivateAddressIsNotFetched(t *testing.T) {
-	server, requests := publisher(t)
-	for _, base := range []string{server.URL, strings.Replace(server.URL, "127.0.0.1", "localhost", 1)} {
-		if _, err := documentsAt(server, isPublic).get(t.Context(), base+"/good", ""); !errors.Is(err, errPrivateAddress) || requests.Load() > 0 {
-			t.Errorf("%s: got %v after %d requests", base, err, requests.Load())
-		}
-	}
-}
-
-func TestBadDocumentsAreRefused(t *testing.T) {
-	server, _ := publisher(t)
-	d := documentsAt(server, netip.Addr.IsLoopback)
-	for path, want := range map[string]string{"/moved": "HTTP 302", "/impostor": "not its own URL", "/large": "larger than 16 KiB", "/secret": `"none"`} {
-		if _, err := d.get(t.Context(), server.URL+path, ""); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", path, err, want)
-		}
-	}
+func documentsOf(publisher *idptest.Publisher) *documents {
+	outbound := &http.Transport{Proxy: http.ProxyURL(publisher.Proxy), TLSClientConfig: &tls.Config{RootCAs: publisher.CA.Pool()}}
+	return newDocuments([]string{idptest.PublisherHost}, outbound, zap.NewNop())
 }
 
 func TestAPublisherWhoStallsIsGivenUpOn(t *testing.T) {
-	server, _ := publisher(t) // for its certificate
+	ca := certtest.NewCA()
+	server := ca.Server(ca)
 	answer := func(conn net.Conn, start string) net.Conn {
-		conn = tls.Server(conn, server.TLS)
+		conn = tls.Server(conn, server)
 		_, _ = http.ReadRequest(bufio.NewReader(conn))
 		_, _ = io.WriteString(conn, start)
 		return conn
@@ -119,13 +78,10 @@ func TestAPublisherWhoStallsIsGivenUpOn(t *testing.T) {
 			}
 		},
 	} {
-		d := documentsAt(server, netip.Addr.IsLoopback)
+		d := newDocuments(nil, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool()}}, zap.NewNop())
 		synctest.Test(t, func(t *testing.T) {
 			hungUp := make(chan struct{})
-			transport := d.client.Transport.(*http.Transport)
-			transport.TLSClientConfig = transport.TLSClientConfig.Clone()
-			transport.TLSClientConfig.Time = func() time.Time { return server.Certificate().NotBefore }
-			transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+			d.direct.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
 				ours, theirs := net.Pipe()
 				go func() {
 					stall(theirs)
@@ -135,7 +91,7 @@ func TestAPublisherWhoStallsIsGivenUpOn(t *testing.T) {
 				return ours, nil
 			}
 			start := time.Now()
-			if _, err := d.get(t.Context(), server.URL+"/good", ""); err == nil || time.Since(start) != 5*time.Second || len(d.fetches) > 0 {
+			if _, err := d.get(t.Context(), "https://127.0.0.1/good", ""); err == nil || time.Since(start) != 5*time.Second || len(d.fetches) > 0 {
 				t.Errorf("%s: got %v after %v of simulated time", name, err, time.Since(start))
 			}
 			<-hungUp
@@ -144,38 +100,19 @@ func TestAPublisherWhoStallsIsGivenUpOn(t *testing.T) {
 }
 
 func TestStrangersCannotHoldUpAKnownClient(t *testing.T) {
-	server, requests := publisher(t)
-	d, id := documentsAt(server, netip.Addr.IsLoopback), server.URL+"/good"
+	publisher := idptest.NewPublisher(t)
+	d, id := documentsOf(publisher), idptest.DocumentURL
 	d.cache.Set(id, document{new(client), time.Now().Add(-documentTTL)})
 	for range maxFetches {
 		d.fetches <- struct{}{}
 	}
-	if _, err := d.get(t.Context(), server.URL+"/other", ""); !errors.Is(err, errThrottled) {
+	if _, err := d.get(t.Context(), id+"/other", ""); !errors.Is(err, errThrottled) {
 		t.Errorf("a new client: got %v", err)
 	}
 	for want := range int32(2) {
-		if _, err := d.get(t.Context(), id, ""); err != nil || requests.Load() != want {
-			t.Errorf("got %v after %d requests, want %d", err, requests.Load(), want)
+		if _, err := d.get(t.Context(), id, ""); err != nil || publisher.Requests.Load() != want {
+			t.Errorf("got %v after %d requests, want %d", err, publisher.Requests.Load(), want)
 		}
 		<-d.fetches
-	}
-}
-
-func TestSignInWithADocument(t *testing.T) {
-	server, requests := publisher(t)
-	r, client := newRig(t, idptest.OIDC(t), Config{}), server.URL+"/good"
-	r.ExpectStop(r.Get(r.AuthorizeURL(client))) // while they are switched off
-	r.replicas[0].documents = documentsAt(server, netip.Addr.IsLoopback)
-	r.replicas[1].documents = r.replicas[0].documents
-
-	if page := r.Get(r.AuthorizeURL(client)); !strings.Contains(page.Body, "Described by <strong>"+server.Listener.Addr().String()) {
-		t.Errorf("the page does not name the publisher: %s", page.Body)
-	}
-	r.ExpectStop(r.Get(r.AuthorizeURL(client, "redirect_uri", "https://foreign.test/cb")))
-	token := r.signIn(client)
-	r.Expect(r.Refresh(server.URL+"/other", token), "invalid_grant")
-	r.Expect(r.Refresh(client, token), "")
-	if requests.Load() != 1 {
-		t.Errorf("the document was fetched %d times", requests.Load())
 	}
 }

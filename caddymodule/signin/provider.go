@@ -29,8 +29,8 @@ type Provider struct {
 	Qualify func(scope string) string
 	// RepeatScope names the scopes again in each token request.
 	RepeatScope bool
-	// Proxied says that the gateway's way out leads through a proxy.
-	Proxied bool
+	// Outbound is the gateway's way to the provider: its proxy and its CAs.
+	Outbound *http.Transport
 	// Connect says how to reach the provider now.
 	Connect func(context.Context) (*Connection, error)
 	// Verify checks an access token, as the gateway will when it is presented.

@@ -44,7 +44,7 @@ func newRig(t *testing.T, provider *idptest.Provider, config Config) *rig {
 	r := &rig{t: t, provider: provider, logs: logs, network: idptest.Network{provider.URL: provider.Mux}}
 	r.host = &mcp.Host{PublicURL: gateway, Path: "/mcp", Store: store.NewMemory(), Sealer: sealer}
 	r.Browser = idptest.NewBrowser(t, r.network)
-	config.NoMetadataDocuments = new(true) // tests that want them supply their own
+	config.NoMetadataDocuments = new(true)
 	for i := range r.replicas {
 		upstream := Provider{Scopes: []string{"read"}, Resource: resource, Qualify: strings.Clone, Connect: r.connect, Verify: verify}
 		if r.replicas[i], err = New(&config, r.host, upstream, zap.New(core)); err != nil {

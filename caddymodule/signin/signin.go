@@ -68,8 +68,14 @@ func New(config *Config, host *mcp.Host, provider Provider, logger *zap.Logger) 
 	if s.clients, err = config.registeredClients(); err != nil {
 		return nil, err
 	}
+	if err := checkPublishers(config.Publishers); err != nil {
+		return nil, err
+	}
 	if off := config.NoMetadataDocuments; off == nil || !*off {
-		s.documents, s.offersDocuments = newDocuments(isPublic, nil, logger), off != nil || !provider.Proxied
+		s.documents = newDocuments(config.Publishers, provider.Outbound, logger)
+		s.offersDocuments = off != nil || s.documents.haveWayOut()
+	} else if len(config.Publishers) > 0 {
+		return nil, errors.New("publishers has no effect with metadata_documents off; remove one of them")
 	}
 	s.codes, s.refreshes = newThrottle("codes", allRate, logger), newThrottle("refreshes", rate.Inf, logger)
 	return s, nil

@@ -23,12 +23,12 @@ type Cert struct {
 // NewCA returns a certificate that signs others.
 func NewCA() *Cert { return (*Cert)(nil).Issue("CA") }
 
-// Issue returns a certificate with this common name, valid for 127.0.0.1.
-func (c *Cert) Issue(name string) *Cert {
+// Issue returns a certificate with this common name, valid for 127.0.0.1 and hosts.
+func (c *Cert) Issue(name string, hosts ...string) *Cert {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	cert := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().AddDate(1, 0, 0),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, BasicConstraintsValid: true, IsCA: c == nil,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: hosts, BasicConstraintsValid: true, IsCA: c == nil,
 	}
 	parent, signer := cert, any(key)
 	if c != nil {

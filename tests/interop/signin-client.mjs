@@ -28,6 +28,7 @@ const state = 'a+b c'
 const kept = {}
 const authProvider = {
   redirectUrl,
+  clientMetadataUrl: process.env.CLIENT_METADATA_URL,
   clientMetadata: {
     client_name: process.env.CLIENT_NAME,
     redirect_uris: [redirectUrl],

@@ -23,11 +23,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/idptest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/testkit"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
 const (
 	markupName = `Assistant <img src=x onerror="document.title=1">`
+
+	signIn = "authorize 200, consent 303, callback 303, token 200"
 
 	// Orders need what the first sign-in grants, and Payments a step-up.
 	scopedAPI = `{"server":{"name":"signin"},"apis":[{"name":"erp","destination":"ERP","entitySets":[
@@ -58,7 +61,6 @@ var signinProviders = map[string]func(t *testing.T, gateway string) (auth string
 // Both generations of the official client discover, register, sign in, call,
 // refresh, call again and step up, while two replicas take turns.
 func TestSignIn(t *testing.T) {
-	const signIn = "authorize 200, consent 303, callback 303, token 200"
 	browser := startChromium(t)
 	for name, startProvider := range signinProviders {
 		for _, tt := range []struct{ sdk, store, stepUp string }{
@@ -69,7 +71,7 @@ func TestSignIn(t *testing.T) {
 		} {
 			t.Run(name+"/"+tt.sdk, func(t *testing.T) {
 				front := startRotation(t, startProvider, tt.store)
-				rows := runSigninClient(t, browser, name == "oidc-provider", tt.sdk, front.url+"/mcp", "Orders_list", "Orders_list", "Payments_list")
+				rows := runSigninClient(t, browser, name == "oidc-provider", nil, tt.sdk, front.url+"/mcp", "Orders_list", "Orders_list", "Payments_list")
 				if want := []string{"/api/v1/Orders", "/api/v1/Orders", "/api/v1/Payments"}; !slices.Equal(rows, want) {
 					t.Errorf("got the rows %q, want %q", rows, want)
 				}
@@ -83,6 +85,27 @@ func TestSignIn(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// A client that has a metadata document uses it, and does not register.
+func TestSignInWithAMetadataDocument(t *testing.T) {
+	browser, publisher := startChromium(t), idptest.NewPublisher(t)
+	publisher.Name = markupName
+	startProvider := func(t *testing.T, gateway string) (string, []string) {
+		auth, env := signinProviders["oidc-provider"](t, gateway)
+		trust := "tls {\nca " + testkit.TempFile(t, publisher.CA.CertPEM) + "\n}\nsignin {\npublishers " + idptest.PublisherHost
+		return strings.Replace(auth, "signin {", trust, 1), append(env, "HTTPS_PROXY="+publisher.Proxy.String())
+	}
+	for _, sdk := range []string{"client", "sdk"} {
+		t.Run(sdk, func(t *testing.T) {
+			front := startRotation(t, startProvider, "store redis redis://"+miniredis.RunT(t).Addr())
+			rows := runSigninClient(t, browser, true, []string{"CLIENT_METADATA_URL=" + idptest.DocumentURL}, sdk, front.url+"/mcp", "Orders_list", "Orders_list")
+			testkit.Equal(t, "rows", strings.Join(rows, " "), "/api/v1/Orders /api/v1/Orders")
+			testkit.Equal(t, "steps", front.stepsTaken(), signIn+", token 200")
+			audit := append(front.replicas[0].Audit(), front.replicas[1].Audit()...)
+			testkit.Equal(t, "the audit line's client", audit[0].Get("client").Str, idptest.DocumentURL)
+		})
 	}
 }
 
@@ -150,9 +173,9 @@ func (r *rotation) stepsTaken() string {
 
 // runSigninClient opens each page that the client asks for, and returns the
 // first row of each call.
-func runSigninClient(t *testing.T, browser context.Context, hasPages bool, args ...string) (rows []string) {
+func runSigninClient(t *testing.T, browser context.Context, hasPages bool, env []string, args ...string) (rows []string) {
 	t.Helper()
-	client := node(t, []string{"CLIENT_NAME=" + markupName}, append([]string{"signin-client.mjs"}, args...)...)
+	client := node(t, append(env, "CLIENT_NAME="+markupName), append([]string{"signin-client.mjs"}, args...)...)
 	var stderr bytes.Buffer
 	client.Stderr = &stderr
 	stdout, err := client.StdoutPipe()
