@@ -154,6 +154,15 @@ func TestWhoTheNamedUserIs(t *testing.T) {
 		as(staff, jwttest.Claims{"upn": upn}).Fail("claimed_whoami", `{}`, mcp.Forbidden, "claim upn")
 	}
 
+	for _, application := range []jwttest.Claims{
+		{"sub": "id", "oid": "id", "azpacr": "1"},   // Entra v2, where idtyp is optional
+		{"sub": "id", "oid": "id", "appidacr": "2"}, // and v1
+		{"sub": "system:serviceaccount:a:b", "kubernetes.io": jwttest.Claims{}},
+	} {
+		as(staff, application).Fail("exchanged_whoami", `{}`, mcp.Forbidden, "Sign in as a user")
+	}
+	wantUser(t, as(staff, jwttest.Claims{"sub": "person", "oid": "person", "azpacr": "1", "scp": "read"}), "exchanged", "PERSON")
+
 	alice, bob := as(staff, nil), as(staff, jwttest.Claims{"sub": "bob"})
 	wantUser(t, alice, "mapped", "BEFORE")
 	wantUser(t, bob, "mapped", "BOB")

@@ -86,6 +86,12 @@ func isApplication(claims jwt.Claims) bool {
 	return subject == "" || subject == client ||
 		claims.String("gty") == "client-credentials" || subject == client+"@clients" || // Auth0
 		claims.String("grant_type") == "client_credentials" || // UAA
-		claims.String("idtyp") == "app" || // Entra
+		isEntraApplication(claims) || claims.Has("kubernetes.io") ||
 		claims.Has("clientAddress") || strings.HasPrefix(claims.String("preferred_username"), "service-account-") // Keycloak
+}
+
+// isEntraApplication does without idtyp, which a registration has to ask for.
+func isEntraApplication(claims jwt.Claims) bool {
+	return claims.String("idtyp") == "app" ||
+		(claims.Has("azpacr") || claims.Has("appidacr")) && !claims.Has("scp") && claims.String("sub") == claims.String("oid")
 }
