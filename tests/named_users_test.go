@@ -3,6 +3,7 @@ package tests
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"io/fs"
@@ -187,6 +188,23 @@ func TestWhoTheNamedUserIs(t *testing.T) {
 	if tries := system.Grants.Load() - 10; tries != 1 { // each caller got an assertion
 		t.Errorf("the secret was tried %d times", tries)
 	}
+}
+
+func TestOnlyAUsersOwnLogonLeadsToAChallenge(t *testing.T) {
+	issuer := jwttest.New(t)
+	system := logontest.NewSystem(t, issuer)
+	issuer.Mux.HandleFunc("POST /blocked", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = fmt.Fprintf(w, `{"error":"invalid_grant","error_codes":[53003],"claims":%q}`, logontest.Claims)
+	})
+	g := harness.Start(t, harness.Config{Files: systemFiles(system), MCP: issuer.AuthBlock() +
+		whoBackend("named", "url "+system.URL, namedUserMethods(issuer, system)["on_behalf_of"]) +
+		whoBackend("technical", "url "+system.URL, "credentials oauth2 {\ntoken_url "+issuer.URL+"/blocked\nclient_id gateway\n}"),
+	})
+	user := g.As(issuer.Token(jwttest.Claims{"sub": "needs-mfa"}))
+	wantChallenge(t, user, "named_whoami", http.StatusUnauthorized, `error="insufficient_claims"`, base64.StdEncoding.EncodeToString([]byte(logontest.Claims)))
+	user.Fail("technical_whoami", `{}`, mcp.BackendAuth, "administrator")
+	g.AwaitLog("AADSTS53003")
 }
 
 func TestATokenURLMustBeEncrypted(t *testing.T) {

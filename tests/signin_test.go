@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/alicebob/miniredis/v2"
 
@@ -326,6 +327,20 @@ func TestSignInAtEachProvider(t *testing.T) {
 
 var challengedScope = regexp.MustCompile(`scope="([^"]*)"`)
 
+// wantChallenge calls a tool through each entrance, and returns WWW-Authenticate.
+func wantChallenge(t *testing.T, c *harness.Client, tool string, status int, words ...string) (challenge string) {
+	t.Helper()
+	for _, member := range entrances {
+		got, err := c.Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{` + member + `,"name":"` + tool + `"}}`)
+		if got.Status != status {
+			t.Fatalf("%s: got %+v, %v", tool, got, err)
+		}
+		challenge = got.Header.Get("WWW-Authenticate")
+		wantAll(t, challenge, words...)
+	}
+	return challenge
+}
+
 // The client does what MCP clients do with a challenge: it tries a refresh, and
 // then signs in with the challenge's scopes.
 func TestChallengesLeadToATokenThatWorks(t *testing.T) {
@@ -382,15 +397,7 @@ func TestChallengesLeadToATokenThatWorks(t *testing.T) {
 	} {
 		client := r.NewID()
 		access, refresh := r.SignIn(client)
-		var challenge string
-		for _, member := range entrances {
-			got, err := r.replicas[0].As(access).Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{` + member + `,"name":"` + c.tool + `"}}`)
-			if got.Status != c.status {
-				t.Fatalf("%s: got %+v, %v", c.tool, got, err)
-			}
-			challenge = got.Header.Get("WWW-Authenticate")
-			wantAll(t, challenge, append(c.words, `resource_metadata="`+idptest.Gateway)...)
-		}
+		challenge := wantChallenge(t, r.replicas[0].As(access), c.tool, c.status, append(c.words, `resource_metadata="`+idptest.Gateway)...)
 		for range r.replicas {
 			r.Expect(r.Refresh(client, refresh), "invalid_grant")
 		}
@@ -404,6 +411,31 @@ func TestChallengesLeadToATokenThatWorks(t *testing.T) {
 	daemon := usual(nil, "")
 	daemon["scp"], daemon["idtyp"], daemon["roles"] = nil, "app", []string{"read"}
 	r.replicas[0].As(entra.Token(daemon)).Fail("Payments_list", `{}`, mcp.Forbidden, "pay")
+}
+
+// The gateway accepts XSUAA's tokens for a minute longer than a token endpoint
+// does, and many clients refresh only when they get a 401.
+func TestATokenThatHasJustExpiredIsRefreshed(t *testing.T) {
+	xsuaa, credentials := idptest.XSUAA(t)
+	system := logontest.NewSystem(t, xsuaa.Issuer)
+	r := startSignin(t, xsuaa, 1, harness.Config{
+		MCP:   "auth xsuaa {\nsignin\n}" + whoBackend("s4", "url "+system.URL, namedUserMethods(xsuaa.Issuer, system)["jwt_bearer"]),
+		Files: systemFiles(system), Env: []string{"VCAP_SERVICES=" + idptest.Services("xsuaa", credentials)},
+	})
+	usual, client, g := xsuaa.Claims, r.NewID(), r.replicas[0]
+	xsuaa.Claims = func(scopes []string, resource string) jwttest.Claims {
+		claims := usual(scopes, resource)
+		claims["exp"] = time.Now().Unix() - 1
+		return claims
+	}
+	expired, refresh := r.SignIn(client)
+	xsuaa.Claims = usual
+
+	challenge := wantChallenge(t, g.As(expired), "s4_whoami", http.StatusUnauthorized, `error="invalid_token"`)
+	if strings.Contains(challenge, "interaction") {
+		t.Errorf("the user is sent to sign in: %s", challenge)
+	}
+	wantUser(t, g.As(r.Expect(r.Refresh(client, refresh), "").Field("access_token")), "s4", "ALICE@EXAMPLE.COM")
 }
 
 func TestOneAddressCannotFloodTheProviderOrHoldUpOthers(t *testing.T) {

@@ -142,17 +142,32 @@ func obtain(ctx context.Context, credentials logon.Credentials, req *logon.Reque
 	if err == nil && !validHeader(given.Header) {
 		err = errors.New("a token holds a line break or another control character")
 	}
-	if _, told := errors.AsType[*mcp.Error](err); told {
-		return nil, err
-	} else if err != nil {
-		return nil, mcp.Errorf(mcp.BackendAuth, "The gateway could not log on to the backend. An administrator must check its credentials.").
-			Because(fmt.Errorf("credentials: %w", transport.Cause(err)))
+	if err != nil {
+		return nil, logonFailure(err, req.Caller)
 	}
 	l := *given
 	if c := req.Caller; c != nil && !c.Expires.IsZero() && (l.Expires.IsZero() || c.Expires.Before(l.Expires)) {
 		l.Expires = c.Expires
 	}
 	return &l, nil
+}
+
+// logonFailure says who can help: the client with another token, or an
+// administrator. caller is nil for a technical logon.
+func logonFailure(err error, caller *mcp.Caller) error {
+	const askAdministrator = "The gateway could not log on to the backend. An administrator must check its credentials."
+	switch e, told := errors.AsType[*mcp.Error](err); {
+	case !told:
+		return mcp.Errorf(mcp.BackendAuth, askAdministrator).Because(fmt.Errorf("credentials: %w", transport.Cause(err)))
+	case caller == nil && e.Challenge != nil:
+		return mcp.Errorf(mcp.BackendAuth, askAdministrator).Because(e.Cause)
+	// SAP's tokens are admitted for longer than a token endpoint takes them.
+	case caller != nil && e.Code == mcp.BackendAuth && !caller.Expires.IsZero() && time.Now().After(caller.Expires):
+		expired := mcp.Errorf(mcp.BackendAuth, "Your token has expired. Refresh it, and call again.").Because(e.Cause)
+		expired.Challenge = new(mcp.Challenge)
+		return expired
+	}
+	return err
 }
 
 func validHeader(header http.Header) bool {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/signin"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -51,8 +52,9 @@ func WriteRefusal(w http.ResponseWriter, r *http.Request, status int, code, desc
 }
 
 // Challenge puts into h what the client needs to come back with a better token,
-// and returns the status to send: 403 for a missing scope, 401 if the provider
-// demands interaction. It returns 0 if signing in again cannot help.
+// and returns the status to send: 403 for a missing scope, 401 if the token has
+// expired or the provider demands interaction. It returns 0 if signing in again
+// cannot help.
 func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (status int) {
 	at := slices.IndexFunc(g.members, func(m member) bool { return m.Name == c.Auth })
 	if at < 0 || c.Anonymous() || c.App {
@@ -62,6 +64,11 @@ func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (statu
 	stepUp := len(ch.Scopes) > 0
 	if stepUp && (m.StepUp == nil || !signin.IsAPIScope(ch.Scopes[0])) {
 		return 0
+	}
+	// A refresh is enough, so signin must not refuse it.
+	if !stepUp && !c.Expires.IsZero() && time.Now().After(c.Expires) {
+		g.demand(h, "invalid_token", m.scopesFor(c), "")
+		return http.StatusUnauthorized
 	}
 	if m.signin != nil {
 		m.signin.Challenged(c)

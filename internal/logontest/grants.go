@@ -50,6 +50,13 @@ func (s *System) samlBearer(w http.ResponseWriter, r *http.Request) {
 	s.grant(w, id, secret, &s.tokens, s.saml.Owner(form("assertion")), form("grant_type") == grantType+"saml2-bearer" && form("client_id") == id)
 }
 
+// successFactors knows its client by the company acme and the key api-key alone.
+func (s *System) successFactors(w http.ResponseWriter, r *http.Request) {
+	form := r.PostFormValue
+	s.grant(w, "gateway", Password, &s.tokens, s.saml.Owner(form("assertion")), form("grant_type") == grantType+"saml2-bearer" &&
+		form("company_id") == "acme" && form("client_id") == "api-key" && r.Header.Get("Authorization") == "")
+}
+
 func (s *System) grant(w http.ResponseWriter, id, secret string, issuer *Ledger, user string, wellFormed bool) {
 	s.Grants.Add(1)
 	switch {

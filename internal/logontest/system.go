@@ -33,6 +33,13 @@ const Spec = `{"openapi":"3.0.3","info":{"title":"Who","version":"1"},"paths":{"
 	"get":{"operationId":"whoami","responses":{"200":{"description":"The user"}}},
 	"post":{"operationId":"touch","responses":{"200":{"description":"The user"}}}}}}`
 
+// metadata describes a System as an OData service, to the user TECH alone.
+const metadata = `<edmx:Edmx Version="4.0" xmlns:edmx="http://docs.oasis-open.org/odata/ns/edmx"><edmx:DataServices>
+	<Schema Namespace="Who" xmlns="http://docs.oasis-open.org/odata/ns/edm">
+	<EntityType Name="Logon"><Key><PropertyRef Name="user"/></Key><Property Name="user" Type="Edm.String" Nullable="false"/></EntityType>
+	<EntityContainer Name="All"><EntitySet Name="Logons" EntityType="Who.Logon"/></EntityContainer>
+	</Schema></edmx:DataServices></edmx:Edmx>`
+
 // An Object is a JSON object.
 type Object = map[string]any
 
@@ -98,13 +105,22 @@ func (s *System) serveTLS(ca *certtest.Cert, handle http.HandlerFunc) (url strin
 }
 
 func (s *System) serve(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/sap/bc/sec/oauth2/token" {
+	switch r.URL.Path {
+	case "/sap/bc/sec/oauth2/token":
 		s.samlBearer(w, r)
+		return
+	case "/oauth/token":
+		s.successFactors(w, r)
 		return
 	}
 	user := s.logOn(r)
 	if r.URL.Path == "/spec" && user == "TECH" {
 		respond(w, http.StatusOK, json.RawMessage(Spec))
+		return
+	}
+	if r.URL.Path == "/$metadata" && user == "TECH" {
+		w.Header().Set("Content-Type", "application/xml")
+		_, _ = io.WriteString(w, metadata) // the gateway has gone
 		return
 	}
 	if strings.HasPrefix(r.URL.Path, "/public") {
@@ -167,9 +183,13 @@ func (s *System) answer(w http.ResponseWriter, r *http.Request, user string) {
 	}
 }
 
-// userOf verifies one of the issuers' tokens, and returns "" for any other.
+// userOf verifies one of the issuers' tokens, and returns "" for any other or
+// one that has expired.
 func (s *System) userOf(raw string) string {
 	token, err := jwt.Parse(strings.TrimPrefix(raw, "Bearer "))
+	if err == nil {
+		_, err = token.Claims.Lifetime(0)
+	}
 	if err != nil {
 		return ""
 	}
