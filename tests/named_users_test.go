@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/logontest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -130,6 +132,26 @@ func TestTheTechnicalUserReadsOnlyTheDescription(t *testing.T) {
 	}
 }
 
+func TestMetadataIsReadAsTheTechnicalUserAndRowsAsTheCaller(t *testing.T) {
+	issuer := jwttest.New(t)
+	system := logontest.NewSystem(t, issuer)
+	config := harness.Config{MCP: issuer.AuthBlock(), Files: systemFiles(system)}
+	methods := namedUserMethods(issuer, system)
+	for name, options := range methods {
+		config.MCP += fmt.Sprintf("backend odata %s {\nprefix %[1]s\nurl %s\ntls {\nca server-ca.pem\n}\nentity_sets *\nuser_map users.yaml\n%s\nmetadata_credentials basic TECH %s\n}\n",
+			name, system.URL, options, logontest.Password)
+	}
+	config.Files["users.yaml"] = "alice: ALICE"
+	g := harness.Start(t, config)
+	for name := range methods {
+		const key = `{"key":{"user":"me"}}`
+		if got := g.As(issuer.Token(nil)).OK(name+"_Logons_get", key).Get("data.user").Str; got != "ALICE" {
+			t.Errorf("%s sees %q", name, got)
+		}
+		g.As(issuer.Token(jwttest.Claims{"sub": "unmapped"})).Fail(name+"_Logons_get", key, mcp.Forbidden, "user map")
+	}
+}
+
 func TestWhoTheNamedUserIs(t *testing.T) {
 	staff, partners := jwttest.New(t), jwttest.New(t)
 	system := logontest.NewSystem(t, staff, partners)
@@ -187,6 +209,46 @@ func TestWhoTheNamedUserIs(t *testing.T) {
 	}
 	if tries := system.Grants.Load() - 10; tries != 1 { // each caller got an assertion
 		t.Errorf("the secret was tried %d times", tries)
+	}
+}
+
+func TestReplicasShareEachUsersLogonWithThatUserOnly(t *testing.T) {
+	issuer, redis := jwttest.New(t), miniredis.RunT(t)
+	system := logontest.NewSystem(t, issuer)
+	config := harness.Config{Files: systemFiles(system), MCP: issuer.AuthBlock() +
+		"secret " + strings.Repeat("s", 32) + "\nstore redis redis://" + redis.Addr() +
+		whoBackend("s4", "url "+system.URL, namedUserMethods(issuer, system)["token_exchange"]),
+	}
+	for range 2 {
+		g := harness.Start(t, config)
+		for user, claims := range map[string]jwttest.Claims{
+			"ALICE": nil, "BOB": {"sub": "bob"}, "OTHER-TENANT": {"user_name": "other-tenant", "tid": "other"},
+		} {
+			wantUser(t, g.As(issuer.Token(claims)), "s4", user)
+		}
+	}
+	if grants := system.Grants.Load(); grants != 3 {
+		t.Errorf("%d token requests for 3 users", grants)
+	}
+}
+
+func TestSAMLBearerAtSuccessFactors(t *testing.T) {
+	issuer := jwttest.New(t)
+	system := logontest.NewSystem(t, issuer)
+	g := harness.Start(t, harness.Config{Files: systemFiles(system), MCP: issuer.AuthBlock() + whoBackend("hr", "url "+system.URL, `
+		credentials saml_bearer {
+			assertion {
+				token_url `+issuer.URL+`/entra
+				client_id gateway
+				client_secret `+logontest.Password+`
+				scope s4/.default
+			}
+			token_url `+system.URL+`/oauth/token
+			client_id api-key
+			param company_id acme
+		}`)})
+	for _, user := range []string{"alice", "bob"} {
+		wantUser(t, g.As(issuer.Token(jwttest.Claims{"sub": user})), "hr", strings.ToUpper(user))
 	}
 }
 

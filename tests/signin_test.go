@@ -264,6 +264,36 @@ func TestTheUsualClientsRegister(t *testing.T) {
 	}
 }
 
+func TestTheListInXSSecurityIsHonoured(t *testing.T) {
+	const ours = "https://portal.apps.example.test/oauth/done"
+	provider := idptest.OIDC(t)
+	r := startSignin(t, provider, 1, harness.Config{
+		MCP:   oidcSignin(provider, "xs_security security.json") + idleBackend,
+		Files: map[string]string{"security.json": `{"oauth2-configuration":{"redirect-uris":["https://*.apps.example.test/**"]}}`},
+	})
+	client := r.Register("Portal", "none", ours).Field("client_id")
+	r.Expect(r.Exchange(client, r.Approve(client, "redirect_uri", ours).Get("code"), "redirect_uri", ours), "")
+	for _, uri := range []string{idptest.ReturnTo, "https://claude.ai/api/mcp/auth_callback", "https://a.b.apps.example.test/"} {
+		if page := r.Register("Other", "none", uri); page.Field("error") != "invalid_redirect_uri" {
+			t.Errorf("%s got %s", uri, page.Body)
+		}
+	}
+}
+
+func TestSignInOnAMovedPath(t *testing.T) {
+	const moved = idptest.Gateway + "/mcp-oauth"
+	provider := idptest.OIDC(t)
+	r := startSignin(t, provider, 1, harness.Config{MCP: oidcSignin(provider, "path /mcp-oauth") + idleBackend})
+	r.Endpoints, provider.Callback = moved, moved+"/callback"
+	client := r.NewID()
+	back := r.Approve(client)
+	if back.Get("iss") != moved {
+		t.Errorf("the answer's iss is %q", back.Get("iss"))
+	}
+	refresh := r.Expect(r.Exchange(client, back.Get("code")), "").Field("refresh_token")
+	r.replicas[0].As(r.Expect(r.Refresh(client, refresh), "").Field("access_token")).RPC("ping", "{}")
+}
+
 func TestWithoutSignInClientsAreSentToTheProvider(t *testing.T) {
 	issuer := jwttest.New(t)
 	g := harness.Start(t, harness.Config{MCP: issuer.AuthBlock() + idleBackend, Site: "respond ingress"})
