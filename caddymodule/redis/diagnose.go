@@ -5,9 +5,10 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"strings"
 	"time"
 
-	goredis "github.com/redis/go-redis/v9"
+	redigo "github.com/gomodule/redigo/redis"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
@@ -15,11 +16,11 @@ import (
 
 // Diagnose implements [mcp.Diagnoser]. The keys it writes expire in a second.
 func (c *client) Diagnose(ctx context.Context, report func(mcp.Finding)) {
-	if err := c.do(ctx, func(ctx context.Context) error { return c.redis.Ping(ctx).Err() }); err != nil {
+	if _, err := c.do(ctx, "PING"); err != nil {
 		report(mcp.Finding{Check: "store: connection", Detail: err.Error(), Fix: connectionFix(err)})
 		return
 	}
-	report(mcp.Finding{Check: "store: connection", Detail: c.redis.Options().Addr + " answers"})
+	report(mcp.Finding{Check: "store: connection", Detail: c.address + " answers"})
 
 	key := "doctor " + rand.Text()
 	_, err := c.PutIfAbsent(ctx, key, nil, time.Second)
@@ -33,16 +34,22 @@ func (c *client) Diagnose(ctx context.Context, report func(mcp.Finding)) {
 	}
 	report(mcp.Finding{Check: "store: commands", Detail: "records and quotas work"})
 
-	info := c.redis.InfoMap(ctx, "memory")
-	report(eviction(info.Item("Memory", "maxmemory"), info.Item("Memory", "maxmemory_policy")))
+	info, _ := redigo.String(c.do(ctx, "INFO", "memory")) // eviction reports its absence
+	report(eviction(infoItem(info, "maxmemory"), infoItem(info, "maxmemory_policy")))
+}
+
+func infoItem(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
 }
 
 func connectionFix(err error) string {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "Name the server's CA in the store's tls option, and use the host name in its certificate."
 	}
-	if goredis.IsAuthError(err) {
-		return "Correct the user and password in the URL, and percent-encode any punctuation in them."
+	if refused(err) {
+		return "Correct the user and password in the URL, and percent-encode any punctuation in them. Check the database's number too."
 	}
 	return "Check the host and port, and write rediss:// exactly if the server uses TLS."
 }

@@ -1,13 +1,13 @@
 package redis
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
-	goredis "github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
+	redigo "github.com/gomodule/redigo/redis"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/caddyconf"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
@@ -16,11 +16,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
-func init() {
-	caddy.RegisterModule(Store{})
-	// go-redis would print to standard error what it also returns as errors.
-	logging.Disable()
-}
+func init() { caddy.RegisterModule(Store{}) }
 
 // clients outlast a reload, so that a write in flight can record its outcome.
 var clients = caddy.NewUsagePool()
@@ -74,44 +70,27 @@ func (s *Store) Provision(caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	current, err := secret.Derive(parseURL, value)
+	current, err := secret.Derive(func(texts []string) (*server, error) { return parseURL(texts[0]) }, value)
 	if err != nil {
 		return err
 	}
-	options := *current.Get()
-	options.CredentialsProvider = func() (user, password string) {
-		latest := current.Get()
-		return latest.Username, latest.Password
+	first := current.Get()
+	if s.TLS != nil && !first.secure {
+		return errors.New("tls has no effect unless the URL starts with rediss://")
 	}
-
-	security := transport.Options{TLS: s.TLS, Proxy: "off"}
-	if s.TLS != nil {
-		if options.TLSConfig == nil {
-			return errors.New("tls has no effect unless the URL starts with rediss://")
-		}
-		t, err := security.New()
-		if err != nil {
-			return err
-		}
-		t.TLSClientConfig.ServerName = options.TLSConfig.ServerName
-		options.TLSConfig = t.TLSClientConfig
+	security := transport.Options{TLS: s.TLS}
+	trust, err := s.TLS.Config()
+	if err != nil {
+		return fmt.Errorf("tls: %w", err)
 	}
-
-	s.poolKey = fmt.Sprintf("%q %q %d %t %s", s.URL, options.Addr, options.DB, options.TLSConfig != nil, security.Key())
-	pooled, _, err := clients.LoadOrNew(s.poolKey, func() (caddy.Destructor, error) { return newClient(&options), nil })
+	s.poolKey = fmt.Sprintf("%q %q %d %t %s", s.URL, first.address, first.database, first.secure, security.Key())
+	pooled, _, err := clients.LoadOrNew(s.poolKey, func() (caddy.Destructor, error) {
+		return newClient(first.address, func(ctx context.Context) (redigo.Conn, error) { return first.dial(ctx, current.Get(), trust) }), nil
+	})
 	if err == nil {
 		s.client = pooled.(*client)
 	}
 	return err
-}
-
-func parseURL(texts []string) (*goredis.Options, error) {
-	options, err := goredis.ParseURL(texts[0])
-	if err != nil {
-		// The library's error quotes the URL, password and all.
-		return nil, errors.New("write the URL as redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, and percent-encode any punctuation in the password")
-	}
-	return options, nil
 }
 
 // Cleanup gives up the connections.

@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	goredis "github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
+	redigo "github.com/gomodule/redigo/redis"
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
@@ -26,30 +25,35 @@ const (
 	// tries alone.
 	failuresToPause = 3
 	pause           = time.Second
+
+	maxConns = 32
+	// A connection that has rested is tried with a PING, since a command whose
+	// answer was lost cannot be sent again: a put-if-absent would find its own
+	// value, and a use would count twice.
+	rested = 100 * time.Millisecond
+	// idleTimeout is below that of firewalls, which drop a connection in silence.
+	idleTimeout = time.Minute
 )
 
 //go:embed take.lua
 var takeSource string
 
-var takeScript = goredis.NewScript(takeSource)
+var takeScript = redigo.NewScript(-1, takeSource) // the number of keys varies
 
 // A client is a [store.Store] on one server.
 type client struct {
-	redis   *goredis.Client
+	address string
+	pool    *redigo.Pool
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 }
 
-func newClient(options *goredis.Options) *client {
-	// A command whose answer was lost may have run: sent again, a put-if-absent
-	// would find its own value, and a use would count twice.
-	options.MaxRetries = -1
-	options.DialerRetries, options.DialerRetryTimeout, options.DialTimeout = 1, time.Millisecond, timeout
-	options.ContextTimeoutEnabled = true
-	options.DisableIdentity = true
-	// These would let the server redirect us, with our password, to another host.
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+func newClient(address string, dial func(context.Context) (redigo.Conn, error)) *client {
 	return &client{
-		redis: goredis.NewClient(options),
+		address: address,
+		pool: &redigo.Pool{
+			DialContext: dial, TestOnBorrowContext: pingIfRested,
+			MaxActive: maxConns, MaxIdle: maxConns, Wait: true, IdleTimeout: idleTimeout,
+		},
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 			Timeout:     pause,
 			ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToPause },
@@ -57,24 +61,51 @@ func newClient(options *goredis.Options) *client {
 	}
 }
 
+func pingIfRested(ctx context.Context, conn redigo.Conn, lastUsed time.Time) (err error) {
+	if time.Since(lastUsed) >= rested {
+		_, err = redigo.DoContext(conn, ctx, "PING")
+	}
+	if refused(err) { // a user who may not PING has still been answered
+		return nil
+	}
+	return err
+}
+
+// refused reports whether err is the server's own answer.
+func refused(err error) bool {
+	_, answered := errors.AsType[redigo.Error](err)
+	return answered
+}
+
 var errPaused = errors.New("redis: the server is not answering")
 
-// do runs one command within the time limit. A caller who leaves does not cut
+// do sends one command.
+func (c *client) do(ctx context.Context, command string, args ...any) (reply any, err error) {
+	return c.use(ctx, func(ctx context.Context, conn redigo.Conn) (any, error) {
+		return redigo.DoContext(conn, ctx, command, args...)
+	})
+}
+
+// use lends a connection within the time limit. A caller who leaves does not cut
 // it short, so a failure always says something about the server.
-func (c *client) do(ctx context.Context, command func(context.Context) error) error {
+func (c *client) use(ctx context.Context, send func(context.Context, redigo.Conn) (any, error)) (reply any, err error) {
 	done, err := c.breaker.Allow()
 	if err != nil {
-		return errPaused
+		return nil, errPaused
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	err = command(ctx)
-	if _, answered := errors.AsType[goredis.Error](err); answered {
+	conn, err := c.pool.GetContext(ctx)
+	if err == nil {
+		reply, err = send(ctx, conn)
+		_ = conn.Close() // it only goes back to the pool
+	}
+	if refused(err) {
 		done(nil)
 	} else {
 		done(err)
 	}
-	return err
+	return reply, err
 }
 
 // name hashes a key, which may hold a caller's identity or text.
@@ -83,16 +114,13 @@ func name(kind, key string) string {
 	return keyPrefix + kind + ":" + hex.EncodeToString(sum[:])
 }
 
-// lifetime keeps ttl above zero, which to Redis means for ever.
-func lifetime(ttl time.Duration) time.Duration { return max(ttl, time.Millisecond) }
+// lifetime is ttl in milliseconds, of which Redis wants at least one.
+func lifetime(ttl time.Duration) int64 { return max(ttl.Milliseconds(), 1) }
 
 // Get implements [store.Store].
-func (c *client) Get(ctx context.Context, key string) (value []byte, err error) {
-	err = c.do(ctx, func(ctx context.Context) (err error) {
-		value, err = c.redis.Get(ctx, name("value", key)).Bytes()
-		return err
-	})
-	if errors.Is(err, goredis.Nil) {
+func (c *client) Get(ctx context.Context, key string) ([]byte, error) {
+	value, err := redigo.Bytes(c.do(ctx, "GET", name("value", key)))
+	if errors.Is(err, redigo.ErrNil) {
 		return nil, store.ErrNotFound
 	}
 	return value, err
@@ -100,23 +128,20 @@ func (c *client) Get(ctx context.Context, key string) (value []byte, err error) 
 
 // Put implements [store.Store].
 func (c *client) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	return c.do(ctx, func(ctx context.Context) error {
-		return c.redis.Set(ctx, name("value", key), value, lifetime(ttl)).Err()
-	})
+	_, err := c.do(ctx, "SET", name("value", key), value, "PX", lifetime(ttl))
+	return err
 }
 
 // PutIfAbsent implements [store.Store].
-func (c *client) PutIfAbsent(ctx context.Context, key string, value []byte, ttl time.Duration) (stored bool, err error) {
-	err = c.do(ctx, func(ctx context.Context) (err error) {
-		stored, err = c.redis.SetNX(ctx, name("value", key), value, lifetime(ttl)).Result()
-		return err
-	})
-	return stored, err
+func (c *client) PutIfAbsent(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
+	reply, err := c.do(ctx, "SET", name("value", key), value, "PX", lifetime(ttl), "NX")
+	return reply == "OK", err
 }
 
 // Delete implements [store.Store].
 func (c *client) Delete(ctx context.Context, key string) error {
-	return c.do(ctx, func(ctx context.Context) error { return c.redis.Del(ctx, name("value", key)).Err() })
+	_, err := c.do(ctx, "DEL", name("value", key))
+	return err
 }
 
 // Take implements [store.Store].
@@ -124,21 +149,19 @@ func (c *client) Take(ctx context.Context, key string, limits []store.Limit) (wa
 	if len(limits) == 0 {
 		return 0, nil
 	}
-	quota, keys, args := name("quota", key), make([]string, len(limits)), []any{store.Slots}
-	for i, limit := range limits {
-		keys[i] = quota + ":" + strconv.FormatInt(limit.Window.Milliseconds(), 10)
+	quota, keys, args := name("quota", key), []any{len(limits)}, []any{store.Slots}
+	for _, limit := range limits {
+		keys = append(keys, quota+":"+strconv.FormatInt(limit.Window.Milliseconds(), 10))
 		args = append(args, limit.Count, limit.Window.Milliseconds())
 	}
-	err = c.do(ctx, func(ctx context.Context) error {
-		milliseconds, err := takeScript.Run(ctx, c.redis, keys, args...).Int64()
-		wait = time.Duration(milliseconds) * time.Millisecond
-		return err
-	})
-	return wait, err
+	milliseconds, err := redigo.Int64(c.use(ctx, func(ctx context.Context, conn redigo.Conn) (any, error) {
+		return takeScript.DoContext(ctx, conn, append(keys, args...)...)
+	}))
+	return time.Duration(milliseconds) * time.Millisecond, err
 }
 
 // Shared implements [store.Store].
 func (*client) Shared() bool { return true }
 
 // Destruct closes the connections once no configuration uses them.
-func (c *client) Destruct() error { return c.redis.Close() }
+func (c *client) Destruct() error { return c.pool.Close() }

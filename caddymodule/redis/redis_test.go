@@ -4,9 +4,11 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
+	"net"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -101,6 +103,45 @@ func TestAStoreThatIsDownIsNotAskedUntilItIsBack(t *testing.T) {
 	eventually(t, put)
 }
 
+func TestARestartBetweenCommandsFailsNone(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	s := open(t, "redis redis://"+server.Addr())
+	testkit.NoError(t, s.Put(t.Context(), "k", nil, time.Minute))
+	server.Close()
+	testkit.NoError(t, server.Restart())
+	<-time.After(rested) // the pool reads the real clock
+	testkit.NoError(t, s.Put(t.Context(), "k", nil, time.Minute))
+}
+
+func TestAServerThatHangsIsGivenUpOn(t *testing.T) {
+	t.Parallel()
+	silent := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = silent.Close() })
+	var all sync.WaitGroup
+	for _, start := range []string{"redis://", "redis://:password@", "rediss://"} {
+		s := open(t, "redis "+start+silent.Addr().String())
+		all.Go(func() {
+			if stored, err := s.PutIfAbsent(t.Context(), "k", nil, time.Minute); stored || err == nil {
+				t.Errorf("%s: got %v, %v", start, stored, err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestParseURL(t *testing.T) {
+	for text, want := range map[string]server{
+		"redis://cache":                  {address: "cache:6379"},
+		"redis://cache/":                 {address: "cache:6379"},
+		"redis://[::1]/2":                {address: "[::1]:6379", database: 2},
+		"redis://:p%40ss@cache:7000":     {address: "cache:7000", password: "p@ss"},
+		"rediss://mcp:pass@cache:6380/1": {address: "cache:6380", database: 1, secure: true, user: "mcp", password: "pass"},
+	} {
+		testkit.Equal(t, text, *testkit.Must(parseURL(text)), want)
+	}
+}
+
 func TestThePasswordRotates(t *testing.T) {
 	t.Parallel()
 	server := miniredis.RunT(t)
@@ -136,6 +177,8 @@ func TestMistakesAreNamedWithoutThePassword(t *testing.T) {
 		"redis":                                                 "expected: store redis URL",
 		"redis redis://localhost {\n db 1\n }":                  "Valid: tls",
 		"redis {env.NO_SUCH_VARIABLE}":                          "NO_SUCH_VARIABLE is not set",
+		"redis redis://localhost?db=1":                          "write the URL as",
+		"redis redis://localhost/one":                           "write the URL as",
 		"redis localhost:6379":                                  "write the URL as",
 		"redis redis://:hunter2%zz@localhost":                   "percent-encode",
 		"redis redis://localhost {\n tls {\n verify true\n}\n}": "rediss://",

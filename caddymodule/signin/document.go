@@ -40,7 +40,7 @@ type documents struct {
 	// A proxy hides the address, so only what the administrator named uses it.
 	direct, proxied *http.Client
 	outbound        *http.Transport
-	cache           *otter.Cache[string, document]
+	cache           *otter.Cache[string, *document]
 	fetches         chan struct{}
 	pace            *throttle
 }
@@ -65,9 +65,9 @@ func newDocuments(publishers []string, outbound *http.Transport, logger *zap.Log
 		direct:     fetch.Client(direct, documentTimeout),
 		proxied:    fetch.Client(proxied, documentTimeout),
 		outbound:   outbound,
-		cache: otter.Must(&otter.Options[string, document]{
+		cache: otter.Must(&otter.Options[string, *document]{
 			MaximumSize:      maxDocuments,
-			ExpiryCalculator: otter.ExpiryWriting[string, document](documentReserve),
+			ExpiryCalculator: otter.ExpiryWriting[string, *document](documentReserve),
 		}),
 		fetches: make(chan struct{}, maxFetches),
 		pace:    newThrottle("metadata documents", allRate, logger),
@@ -137,7 +137,7 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 		return nil, fmt.Errorf("%s: %w", publisher, err)
 	}
 	c.publisher = publisher
-	d.cache.Set(id, document{c, time.Now()})
+	d.cache.Set(id, &document{c, time.Now()})
 	return c, nil
 }
 

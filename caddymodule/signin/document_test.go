@@ -102,7 +102,7 @@ func TestAPublisherWhoStallsIsGivenUpOn(t *testing.T) {
 func TestStrangersCannotHoldUpAKnownClient(t *testing.T) {
 	publisher := idptest.NewPublisher(t)
 	d, id := documentsOf(publisher), idptest.DocumentURL
-	d.cache.Set(id, document{new(client), time.Now().Add(-documentTTL)})
+	d.cache.Set(id, &document{new(client), time.Now().Add(-documentTTL)})
 	for range maxFetches {
 		d.fetches <- struct{}{}
 	}

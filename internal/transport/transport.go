@@ -55,7 +55,7 @@ func (o *Options) New() (*http.Transport, error) {
 	if err != nil {
 		return nil, fmt.Errorf("proxy: %w", err)
 	}
-	config, err := cmp.Or(o.TLS, &TLS{}).config()
+	config, err := o.TLS.Config()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
@@ -112,7 +112,9 @@ func (o *Options) proxy() (func(*http.Request) (*url.URL, error), error) {
 	return func(*http.Request) (*url.URL, error) { return address.Get(), nil }, nil
 }
 
-func (t *TLS) config() (*tls.Config, error) {
+// Config returns the settings of a client. A nil t trusts the system's roots.
+func (t *TLS) Config() (*tls.Config, error) {
+	t = cmp.Or(t, &TLS{})
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: t.SkipVerify}
 	for _, path := range t.CA {
 		file, err := secret.File(path)

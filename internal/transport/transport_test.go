@@ -60,7 +60,7 @@ func TestAClientCertificateRotatesFileByFile(t *testing.T) {
 	testkit.WriteFile(t, "pem", old["pem"])
 	testkit.WriteFile(t, "key", old["key"])
 	synctest.Test(t, func(t *testing.T) {
-		config := testkit.Must((&TLS{Client: &KeyPair{Certificate: "pem", Key: "key"}}).config())
+		config := testkit.Must((&TLS{Client: &KeyPair{Certificate: "pem", Key: "key"}}).Config())
 		for _, step := range [][2]string{{"pem", "old"}, {"key", "new"}} {
 			testkit.WriteFile(t, step[0], next[step[0]])
 			time.Sleep(secret.Recheck)
