@@ -15,7 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/alicebob/miniredis/v2"
 
@@ -194,14 +193,6 @@ func TestWhoTheNamedUserIs(t *testing.T) {
 	harness.Await(t, "the new name", func() bool { return alice.OK("mapped_whoami", `{}`).Get("data.user").Str == "AFTER" })
 	bob.Fail("mapped_whoami", `{}`, mcp.Forbidden, "user map")
 
-	// An exchanged token ends with the one that it was made from.
-	wantUser(t, as(staff, jwttest.Claims{"sub": "brief", "exp": time.Now().Unix() + 3}), "exchanged", "BRIEF")
-	renewed, grants := as(staff, jwttest.Claims{"sub": "brief"}), system.Grants.Load()
-	harness.Await(t, "a new exchange", func() bool {
-		wantUser(t, renewed, "exchanged", "BRIEF")
-		return system.Grants.Load() > grants
-	})
-
 	// ABAP's OAuth client is a user, whom ten callers with a wrong secret would lock.
 	system.Grants.Store(0)
 	for i := range 10 {
@@ -219,12 +210,14 @@ func TestReplicasShareEachUsersLogonWithThatUserOnly(t *testing.T) {
 		"secret " + strings.Repeat("s", 32) + "\nstore redis redis://" + redis.Addr() +
 		whoBackend("s4", "url "+system.URL, namedUserMethods(issuer, system)["token_exchange"]),
 	}
+	tokens := map[string]string{
+		"ALICE": issuer.Token(nil), "BOB": issuer.Token(jwttest.Claims{"sub": "bob"}),
+		"OTHER-TENANT": issuer.Token(jwttest.Claims{"user_name": "other-tenant", "tid": "other"}),
+	}
 	for range 2 {
 		g := harness.Start(t, config)
-		for user, claims := range map[string]jwttest.Claims{
-			"ALICE": nil, "BOB": {"sub": "bob"}, "OTHER-TENANT": {"user_name": "other-tenant", "tid": "other"},
-		} {
-			wantUser(t, g.As(issuer.Token(claims)), "s4", user)
+		for user, token := range tokens {
+			wantUser(t, g.As(token), "s4", user)
 		}
 	}
 	if grants := system.Grants.Load(); grants != 3 {
@@ -263,6 +256,8 @@ func TestOnlyAUsersOwnLogonLeadsToAChallenge(t *testing.T) {
 		whoBackend("named", "url "+system.URL, namedUserMethods(issuer, system)["on_behalf_of"]) +
 		whoBackend("technical", "url "+system.URL, "credentials oauth2 {\ntoken_url "+issuer.URL+"/blocked\nclient_id gateway\n}"),
 	})
+	// The logon for a token that meets the demand does not serve one that does not.
+	wantUser(t, g.As(issuer.Token(jwttest.Claims{"sub": "needs-mfa", "acrs": []string{"c1"}})), "named", "NEEDS-MFA")
 	user := g.As(issuer.Token(jwttest.Claims{"sub": "needs-mfa"}))
 	wantChallenge(t, user, "named_whoami", http.StatusUnauthorized, `error="insufficient_claims"`, base64.StdEncoding.EncodeToString([]byte(logontest.Claims)))
 	user.Fail("technical_whoami", `{}`, mcp.BackendAuth, "administrator")

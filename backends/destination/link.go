@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 
@@ -27,8 +28,8 @@ type link struct {
 	verifying *http.Transport
 	// source is set if the destination comes from BTP.
 	source   *btp.Source
-	logons   *otter.Cache[logonKey, *lease.Cell[credential]]
-	sessions *otter.Cache[sessionKey, *session]
+	logons   *otter.Cache[string, *lease.Cell[credential]]
+	sessions *otter.Cache[string, *session]
 	gate     *gate
 
 	mu sync.Mutex
@@ -45,12 +46,14 @@ func newLink(c *Config) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only a logon that is tied to a token is given an end.
+	forGood := otter.ExpiryCreating[string, *lease.Cell[credential]](100 * 365 * 24 * time.Hour)
 	l := &link{
 		label:      c.Name,
 		account:    c.account(),
 		direct:     newConnections(t),
-		logons:     otter.Must(&otter.Options[logonKey, *lease.Cell[credential]]{MaximumSize: maxIdentities}),
-		sessions:   otter.Must(&otter.Options[sessionKey, *session]{MaximumSize: maxIdentities}),
+		logons:     otter.Must(&otter.Options[string, *lease.Cell[credential]]{MaximumSize: maxIdentities, ExpiryCalculator: forGood}),
+		sessions:   otter.Must(&otter.Options[string, *session]{MaximumSize: maxIdentities}),
 		gate:       newGate(cmp.Or(c.MaxConcurrent, defaultConcurrent)),
 		quotas:     map[string]*quota{},
 		allowances: map[string]*allowance{},
@@ -77,6 +80,7 @@ func (l *link) Destruct() error {
 	l.direct.close()
 	l.verifying.CloseIdleConnections()
 	l.derived.close()
+	l.logons.StopAllGoroutines()
 	for cell := range l.logons.Values() {
 		if c := cell.Held(); c != nil {
 			c.own.close()

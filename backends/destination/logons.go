@@ -28,30 +28,6 @@ const (
 	userIdleTimeout = 20 * time.Second
 )
 
-// A person is a caller as the backend gets to know them.
-type person struct{ issuer, tenant, subject, client, name string }
-
-func personOf(caller *mcp.Caller, name string) person {
-	return person{caller.Issuer, caller.Tenant, caller.Subject, caller.Client, name}
-}
-
-// A purpose says which of a destination's credentials a logon is from.
-type purpose string
-
-const (
-	forBackend  purpose = "backend"
-	forMetadata purpose = "metadata"
-	forProxy    purpose = "proxy"
-)
-
-type logonKey struct {
-	route   string
-	purpose purpose
-	// person is zero for a technical logon.
-	person
-	token string
-}
-
 // A credential is a logon that is ready for use.
 type credential struct {
 	*logon.Logon
@@ -95,9 +71,13 @@ func (d *Destination) credential(ctx context.Context, r *route, credentials logo
 	} else {
 		caller = nil
 	}
-	cell, ok := d.link.logons.GetIfPresent(key)
+	name := cacheKey(key.parts())
+	cell, ok := d.link.logons.GetIfPresent(name)
 	if !ok {
-		cell, _ = d.link.logons.SetIfAbsent(key, new(lease.Cell[credential]))
+		cell, _ = d.link.logons.SetIfAbsent(name, new(lease.Cell[credential]))
+		if key.token != "" {
+			d.link.logons.SetExpiresAfter(name, max(time.Until(caller.Expires), time.Minute))
+		}
 	}
 	if c := cell.Fresh(); c != nil {
 		return c, nil
@@ -182,8 +162,7 @@ func validHeader(header http.Header) bool {
 // sharing returns an obtain that uses another replica's logon where there is
 // one, and lets one replica at a time ask for a new one.
 func (d *Destination) sharing(key logonKey) obtainFunc {
-	record := shared.Record{Host: d.host, Kind: "logon.v1", Key: shared.Digest(
-		d.link.account, key.route, string(key.purpose), key.issuer, key.tenant, key.subject, key.client, key.name, key.token)}
+	record := shared.Record{Host: d.host, Kind: "logon.v1", Key: shared.Digest(append([]string{d.link.account}, key.parts()...)...)}
 	return func(ctx context.Context, credentials logon.Credentials, req *logon.Request) (*logon.Logon, error) {
 		for {
 			release, claimed := record.Claim(ctx, claimFor)

@@ -21,15 +21,6 @@ const (
 	maxCookieBytes = 4096
 )
 
-// Callers have a session each even under a technical user, since a backend may
-// tie it to the acting user in a header, a parameter or a body.
-type sessionKey struct {
-	destination, route string
-	person
-	user      string
-	technical bool
-}
-
 // A session is what a backend has given one identity to send back.
 type session struct {
 	// authorization is set for a password, so that a new one replaces the session.
@@ -55,11 +46,12 @@ func (x *exchange) findSession() *session {
 	if x.logon.Password {
 		authorization = x.logon.Header.Get("Authorization")
 	}
-	if s, ok := x.link.sessions.GetIfPresent(key); ok && s.authorization == authorization {
+	name := cacheKey(key.parts())
+	if s, ok := x.link.sessions.GetIfPresent(name); ok && s.authorization == authorization {
 		return s
 	}
 	fresh := &session{authorization: authorization, guard: x.route.guard(x.logon.Logon)}
-	s, _ := x.link.sessions.Compute(key, func(held *session, found bool) (*session, otter.ComputeOp) {
+	s, _ := x.link.sessions.Compute(name, func(held *session, found bool) (*session, otter.ComputeOp) {
 		if found && held.authorization == authorization {
 			return held, otter.CancelOp
 		}

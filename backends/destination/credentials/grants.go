@@ -49,7 +49,9 @@ func (o *OAuth2) Logon(ctx context.Context, req *logon.Request) (*logon.Logon, e
 type Exchange struct{ Endpoint }
 
 // Traits implements [logon.Credentials].
-func (*Exchange) Traits() logon.Traits { return logon.Traits{PerUser: true, Shared: true} }
+func (*Exchange) Traits() logon.Traits {
+	return logon.Traits{PerUser: true, PerToken: true, Shared: true}
+}
 
 func (e *Exchange) exchange(ctx context.Context, req *logon.Request, form url.Values) (*logon.Logon, error) {
 	token, err := e.grant(ctx, req, form)

@@ -27,7 +27,8 @@ type Traits struct {
 	// PerUser logons are made in the caller's name. The destination refuses
 	// callers without a token, applications and users without a name.
 	PerUser bool
-	// PerToken logons hold the caller's own token, so each token has its own.
+	// PerToken logons hold the caller's own token or were granted for it, so each
+	// token has its own: a provider may refuse a weaker token of the same user.
 	PerToken bool
 	// NeedsName requires user_map or user_claim, for [Request.User].
 	NeedsName bool

@@ -63,6 +63,7 @@ func (s *Source) credentials(def *Definition, p properties) (logon.Credentials, 
 	default:
 		return nil, fmt.Errorf("the authentication type %s is not supported", kind)
 	}
+	c.traits.PerToken = c.traits.PerUser
 	return c, nil
 }
 
