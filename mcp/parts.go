@@ -10,7 +10,7 @@ import (
 
 // window is how much of a message is built before it is written. It stays in
 // the processor's cache, and spares a large one a buffer of its whole size.
-const window = 64 << 10
+const window = 32 << 10
 
 // A part is a piece of a message, which is encoded as it is written.
 type part struct {
@@ -74,7 +74,7 @@ func writeParts(w io.Writer, parts []part) error {
 			case p.encoding == inBase64:
 				out = base64.StdEncoding.AppendEncode(out, text[:n])
 			case len(out) == 0 && len(text) >= window:
-				n = len(text) / window * window
+				n = window
 				if _, err := w.Write(text[:n]); err != nil {
 					return err
 				}
