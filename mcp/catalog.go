@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
@@ -30,7 +29,7 @@ type catalog struct {
 	// roles holds, for each API, the rights of each of opts.Roles.
 	roles        map[string][]*policy.Rights
 	unrestricted *outlook
-	outlooks     *otter.Cache[string, *outlook]
+	outlooks     *cache.Cache[*outlook]
 }
 
 // A service is an API as the catalog holds it.
@@ -226,7 +225,7 @@ func (c *catalog) compileRoles() (err error) {
 	if len(c.opts.Roles) == 0 {
 		return nil
 	}
-	c.outlooks = otter.Must(&otter.Options[string, *outlook]{MaximumSize: maxOutlooks})
+	c.outlooks = cache.New(cache.Options[*outlook]{Size: maxOutlooks})
 	c.roles = map[string][]*policy.Rights{}
 	for name, api := range c.apis {
 		if c.roles[name], err = compileFor(api.API, c.opts.Roles); err != nil {

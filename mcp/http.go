@@ -9,8 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/maypok86/otter/v2"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 )
 
 const (
@@ -35,7 +36,7 @@ type HTTPServer struct {
 	plain, streaming http.Handler
 	// clients holds the profiles that go-sdk has accepted. The direct entrance
 	// serves no others, and so needs no rule for them.
-	clients *otter.Cache[string, *client]
+	clients *cache.Cache[*client]
 }
 
 // A client is what go-sdk has made of a profile.
@@ -52,7 +53,7 @@ func NewHTTPServer(e *Engine, challenger Challenger) *HTTPServer {
 	}
 	return &HTTPServer{
 		engine: e, challenger: challenger, plain: handler(true), streaming: handler(false),
-		clients: otter.Must(&otter.Options[string, *client]{MaximumSize: maxProfiles}),
+		clients: cache.New(cache.Options[*client]{Size: maxProfiles}),
 	}
 }
 

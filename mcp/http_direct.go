@@ -29,7 +29,7 @@ func (s *HTTPServer) serveDirect(w http.ResponseWriter, r *http.Request, caller 
 	o := s.engine.newOrigin(caller)
 	defer o.release()
 	if m.modern() {
-		client, known := s.clients.GetIfPresent(m.profile())
+		client, known := s.clients.Get(m.profile())
 		if !known {
 			return false
 		}

@@ -55,11 +55,7 @@ func (c *catalog) outlookFor(auth string, claim func(name string) []string) *out
 			held[i] = 1
 		}
 	}
-	o, ok := c.outlooks.GetIfPresent(string(held))
-	if !ok {
-		o, _ = c.outlooks.SetIfAbsent(string(held), c.newOutlook(held))
-	}
-	return o
+	return c.outlooks.Obtain(string(held), func() *outlook { return c.newOutlook(held) })
 }
 
 // newOutlook takes a flag for each declared role, or nil for no restriction.

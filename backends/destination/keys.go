@@ -1,7 +1,6 @@
 package destination
 
 import (
-	"encoding/binary"
 	"strconv"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -46,14 +45,4 @@ type sessionKey struct {
 
 func (k *sessionKey) parts() []string {
 	return []string{k.destination, k.route, k.issuer, k.tenant, k.subject, k.client, k.name, k.user, strconv.FormatBool(k.technical)}
-}
-
-// cacheKey returns a text that differs for any two lists. Caches are keyed by
-// text, since each further type of key adds a copy of otter to the program.
-func cacheKey(parts []string) string {
-	key := make([]byte, 0, 512)
-	for _, part := range parts {
-		key = append(binary.AppendUvarint(key, uint64(len(part))), part...)
-	}
-	return string(key)
 }

@@ -8,10 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/btp"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lease"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 )
 
@@ -28,8 +26,8 @@ type link struct {
 	verifying *http.Transport
 	// source is set if the destination comes from BTP.
 	source   *btp.Source
-	logons   *otter.Cache[string, *lease.Cell[credential]]
-	sessions *otter.Cache[string, *session]
+	logons   *cache.Cache[*heldLogon]
+	sessions *cache.Cache[*session]
 	gate     *gate
 
 	mu sync.Mutex
@@ -46,14 +44,12 @@ func newLink(c *Config) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only a logon that is tied to a token is given an end.
-	forGood := otter.ExpiryCreating[string, *lease.Cell[credential]](100 * 365 * 24 * time.Hour)
 	l := &link{
 		label:      c.Name,
 		account:    c.account(),
 		direct:     newConnections(t),
-		logons:     otter.Must(&otter.Options[string, *lease.Cell[credential]]{MaximumSize: maxIdentities, ExpiryCalculator: forGood}),
-		sessions:   otter.Must(&otter.Options[string, *session]{MaximumSize: maxIdentities}),
+		logons:     cache.New(cache.Options[*heldLogon]{Size: maxIdentities, Life: func(h *heldLogon) time.Duration { return h.life }}),
+		sessions:   cache.New(cache.Options[*session]{Size: maxIdentities}),
 		gate:       newGate(cmp.Or(c.MaxConcurrent, defaultConcurrent)),
 		quotas:     map[string]*quota{},
 		allowances: map[string]*allowance{},
@@ -80,7 +76,7 @@ func (l *link) Destruct() error {
 	l.direct.close()
 	l.verifying.CloseIdleConnections()
 	l.derived.close()
-	l.logons.StopAllGoroutines()
+	l.logons.Close()
 	for cell := range l.logons.Values() {
 		if c := cell.Held(); c != nil {
 			c.own.close()

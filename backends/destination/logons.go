@@ -15,6 +15,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/retry"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/shared"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/logon"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -27,6 +28,12 @@ const (
 	userIdleConns   = 4
 	userIdleTimeout = 20 * time.Second
 )
+
+// A heldLogon is the place of one key's successive logons.
+type heldLogon struct {
+	lease.Cell[credential]
+	life time.Duration
+}
 
 // A credential is a logon that is ready for use.
 type credential struct {
@@ -71,14 +78,12 @@ func (d *Destination) credential(ctx context.Context, r *route, credentials logo
 	} else {
 		caller = nil
 	}
-	name := cacheKey(key.parts())
-	cell, ok := d.link.logons.GetIfPresent(name)
-	if !ok {
-		cell, _ = d.link.logons.SetIfAbsent(name, new(lease.Cell[credential]))
-		if key.token != "" {
-			d.link.logons.SetExpiresAfter(name, max(time.Until(caller.Expires), time.Minute))
+	cell := &d.link.logons.Obtain(cache.Key(key.parts()...), func() *heldLogon {
+		if key.token == "" {
+			return &heldLogon{life: cache.Forever}
 		}
-	}
+		return &heldLogon{life: max(time.Until(caller.Expires), time.Minute)}
+	}).Cell
 	if c := cell.Fresh(); c != nil {
 		return c, nil
 	}

@@ -8,10 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lease"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/lockout"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 )
 
 const (
@@ -46,18 +45,9 @@ func (x *exchange) findSession() *session {
 	if x.logon.Password {
 		authorization = x.logon.Header.Get("Authorization")
 	}
-	name := cacheKey(key.parts())
-	if s, ok := x.link.sessions.GetIfPresent(name); ok && s.authorization == authorization {
-		return s
-	}
-	fresh := &session{authorization: authorization, guard: x.route.guard(x.logon.Logon)}
-	s, _ := x.link.sessions.Compute(name, func(held *session, found bool) (*session, otter.ComputeOp) {
-		if found && held.authorization == authorization {
-			return held, otter.CancelOp
-		}
-		return fresh, otter.WriteOp
-	})
-	return s
+	return x.link.sessions.Renew(cache.Key(key.parts()...),
+		func(s *session) bool { return s.authorization == authorization },
+		func() *session { return &session{authorization: authorization, guard: x.route.guard(x.logon.Logon)} })
 }
 
 // forget starts the session anew, after the backend refused it. A token that

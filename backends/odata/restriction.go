@@ -1,19 +1,15 @@
 package odata
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
 
@@ -35,17 +31,17 @@ type restrictions struct {
 	// parsed holds each role's filter by its text.
 	parsed sync.Map
 	// bound holds restrictions by all that they are made from.
-	bound func() *otter.Cache[string, *restriction]
+	bound func() *cache.Cache[*restriction]
 	// tried holds the properties that the service was seen to filter by.
 	tried sync.Map
 }
 
 func newRestrictions() *restrictions {
-	return &restrictions{bound: sync.OnceValue(func() *otter.Cache[string, *restriction] {
-		return otter.Must(&otter.Options[string, *restriction]{
-			MaximumWeight: restrictionBytes,
+	return &restrictions{bound: sync.OnceValue(func() *cache.Cache[*restriction] {
+		return cache.New(cache.Options[*restriction]{
+			Size: restrictionBytes,
 			// The trees take several times the room of the text.
-			Weigher: func(key string, r *restriction) uint32 { return uint32(len(key) + 8*len(r.String()) + 512) },
+			Weight: func(key string, r *restriction) int { return len(key) + 8*len(r.String()) + 512 },
 		})
 	})}
 }
@@ -74,36 +70,18 @@ func (sc *scope) restriction(access policy.Access) restriction {
 		return restriction{}
 	}
 	s, values := sc.service, map[string][]string{}
-	key := appendTexts(appendTexts(nil, sc.owner.Name), texts...)
+	key := cache.AppendKey(cache.AppendKey(make([]byte, 0, 1024), sc.owner.Name), texts...)
 	var filters []expr.RowFilter
 	for _, text := range texts {
 		if filter, err := s.restrictions.parse(text); err == nil {
 			filters = append(filters, filter)
 			for _, name := range filter.Placeholders {
 				values[name] = sc.placeholder(name)
-				key = appendTexts(key, values[name]...)
+				key = cache.AppendKey(key, values[name]...)
 			}
 		}
 	}
-	r, known := s.restrictions.bound().GetIfPresent(jsonx.Freeze(key))
-	if !known {
-		r = new(s.bind(sc.owner, filters, values))
-		s.restrictions.bound().Set(string(key), r)
-	}
-	return *r
-}
-
-// appendTexts appends a list so that no other list gives the same bytes.
-func appendTexts(dst []byte, texts ...string) []byte {
-	size := 0
-	for _, text := range texts {
-		size += len(text) + 1
-	}
-	dst = binary.AppendUvarint(slices.Grow(dst, size+128), uint64(len(texts)))
-	for _, text := range texts {
-		dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-	}
-	return dst
+	return *s.restrictions.bound().Obtain(string(key), func() *restriction { return new(s.bind(sc.owner, filters, values)) })
 }
 
 // placeholder returns the caller's values for {claim.NAME} or {user.name}.

@@ -11,9 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -47,27 +46,21 @@ const (
 
 // weight counts a page several times over until somebody reads on in it. Most
 // are never continued, and would otherwise fill the cache.
-func (p *Page) weight() uint32 {
+func (p *Page) weight() int {
 	weight := len(p.Text) + 1024
 	if !p.resumed {
 		weight += min(4*weight, keptBytes/10)
 	}
-	return uint32(min(weight, keptBytes))
+	return min(weight, keptBytes)
 }
 
-var keptPages = sync.OnceValue(func() *otter.Cache[string, *Page] {
-	pages := otter.Must(&otter.Options[string, *Page]{
-		MaximumWeight: keptBytes,
-		Weigher:       func(_ string, p *Page) uint32 { return p.weight() },
-		// Evicting later would let a burst of pages exceed the bound.
-		Executor:         func(evict func()) { evict() },
-		ExpiryCalculator: otter.ExpiryWriting[string, *Page](keptFor),
+var keptPages = sync.OnceValue(func() *cache.Cache[*Page] {
+	pages := cache.New(cache.Options[*Page]{
+		Size:   keptBytes,
+		Weight: func(_ string, p *Page) int { return p.weight() },
+		Life:   func(*Page) time.Duration { return keptFor },
 	})
-	memory.Sheds(func() bool {
-		defer pages.CleanUp()
-		defer pages.InvalidateAll()
-		return pages.WeightedSize() > 0
-	})
+	memory.Sheds(pages.Clear)
 	return pages
 })
 
@@ -110,7 +103,7 @@ func (c *Client) Read(call *mcp.Call, fetch func(at string) (*Page, error)) (*mc
 	var page *Page
 	var kept bool
 	if !from.mark.IsZero() {
-		page, kept = keptPages().GetIfPresent(c.pageKey(call, from))
+		page, kept = keptPages().Get(c.pageKey(call, from))
 	}
 	if !kept {
 		var err error
@@ -140,7 +133,7 @@ func (c *Client) Read(call *mcp.Call, fetch func(at string) (*Page, error)) (*mc
 		next = place{at: page.Next}.encode()
 	}
 	if kept && part.Next.IsZero() {
-		keptPages().Invalidate(c.pageKey(call, from))
+		keptPages().Delete(c.pageKey(call, from))
 	}
 	if page.Listed || next != nil || call.Position != nil {
 		result.Page = &mcp.Page{Next: next, Total: max(page.Total, 0), Counted: page.Total >= 0}
@@ -172,7 +165,7 @@ func (c *Client) keep(call *mcp.Call, page *Page, next place, kept bool) place {
 	}
 	key, own := c.pageKey(call, next), *page
 	own.resumed = call.Position != nil
-	if twin, ok := keptPages().GetIfPresent(key); ok && bytes.Equal(twin.Text, page.Text) {
+	if twin, ok := keptPages().Get(key); ok && bytes.Equal(twin.Text, page.Text) {
 		own.Text = twin.Text
 	} else {
 		own.Text = bufpool.Keep(page.Text)

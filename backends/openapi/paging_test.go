@@ -53,7 +53,7 @@ func TestAnotherReplicaResumesAfterTheLastItem(t *testing.T) {
 	f := setup{spec: listSpec(), config: "operations list", options: mcp.Options{MaxResult: 2000},
 		serve: func(w http.ResponseWriter, _ *http.Request) { testkit.Replyf(w, "%s", items) }}.start(t)
 	first := f.OK("list", "{}")
-	keptPages().InvalidateAll()
+	keptPages().Clear()
 	items = `[{"n":-1},` + items[1:]
 	rest := f.Pages("list", mcptest.With("{}", "cursor", first.Get("pagination.next_cursor").Str))
 	wantAll(t, append([]gjson.Result{first.Get("data")}, rest...), "#.n", 10)

@@ -103,7 +103,7 @@ func TestIASKeepsNoKeysForStrangers(t *testing.T) {
 	r, user := newRig(t, "auth ias"), p.Claims(nil, "")
 	r.admit(p.Token(changed(user, claims{"azp": "partner"})))
 	r.refused(p.Token(changed(user, claims{"azp": "stranger"})), 401, "refuses to give keys")
-	testkit.Equal(t, "sources kept", r.members[0].Provider.(*IAS).state.sources.EstimatedSize(), 2)
+	testkit.Equal(t, "sources kept", r.members[0].Provider.(*IAS).state.sources.Len(), 2)
 }
 
 func TestIASAdmitsOneTenantUnderEachDomain(t *testing.T) {

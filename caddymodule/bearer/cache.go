@@ -3,8 +3,7 @@ package bearer
 import (
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -19,7 +18,7 @@ const (
 // itself: the caller holds that anyway, and a digest would be most of the cost.
 // The nil cache remembers nothing.
 type tokenCache struct {
-	entries *otter.Cache[string, *admission]
+	entries *cache.Cache[*admission]
 }
 
 type admission struct {
@@ -28,13 +27,11 @@ type admission struct {
 }
 
 func newTokenCache() *tokenCache {
-	return &tokenCache{otter.Must(&otter.Options[string, *admission]{
-		MaximumWeight: cacheBytes,
+	return &tokenCache{cache.New(cache.Options[*admission]{
+		Size: cacheBytes,
 		// Decoded claims take about three times the token's length again.
-		Weigher: func(token string, _ *admission) uint32 { return uint32(4*len(token) + 512) },
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *admission]) time.Duration {
-			return max(time.Until(e.Value.until), time.Nanosecond) // otter keeps for ever what has no time left
-		}),
+		Weight: func(token string, _ *admission) int { return 4*len(token) + 512 },
+		Life:   func(a *admission) time.Duration { return time.Until(a.until) },
 	})}
 }
 
@@ -42,7 +39,7 @@ func (c *tokenCache) get(token string) *mcp.Caller {
 	if c == nil {
 		return nil
 	}
-	if entry, ok := c.entries.GetIfPresent(token); ok && time.Now().Before(entry.until) {
+	if entry, ok := c.entries.Get(token); ok && time.Now().Before(entry.until) {
 		return entry.caller
 	}
 	return nil

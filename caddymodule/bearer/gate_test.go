@@ -98,8 +98,7 @@ func TestCacheHonoursExpiryAndItsBound(t *testing.T) {
 	for i := range 2000 {
 		cache.put(&mcp.Caller{Token: strings.Repeat("t", 8000+i), Expires: time.Now().Add(time.Hour)})
 	}
-	cache.entries.CleanUp()
-	if size := cache.entries.EstimatedSize(); size == 0 || size > cacheBytes/(4*8000) {
+	if size := cache.entries.Len(); size == 0 || size > cacheBytes/(4*8000) {
 		t.Errorf("the cache holds %d tokens", size)
 	}
 }

@@ -141,13 +141,13 @@ func (i *IAS) verifySignature(ctx context.Context, token *jwt.Token) error {
 		_, err := i.source.verify(ctx, token)
 		return err
 	}
-	_, known := i.state.sources.GetIfPresent(at.key())
+	_, known := i.state.sources.Get(at.key())
 	if !known && !i.strangers.Allow() {
 		return fmt.Errorf("%w: too many unknown applications are calling", ErrUnavailable)
 	}
 	_, err := i.state.source(at).verify(ctx, token)
 	if err != nil && !known {
-		i.state.sources.Invalidate(at.key())
+		i.state.sources.Delete(at.key())
 	}
 	return err
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/maypok86/otter/v2"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/fetch"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/transport"
 )
@@ -26,7 +26,7 @@ type state struct {
 	transport *http.Transport
 	client    *http.Client
 	tokens    *tokenCache
-	sources   *otter.Cache[string, *source]
+	sources   *cache.Cache[*source]
 }
 
 func loadState(key string, options *transport.Options) (*state, error) {
@@ -39,7 +39,7 @@ func loadState(key string, options *transport.Options) (*state, error) {
 			transport: through,
 			client:    fetch.Client(through, requestTimeout),
 			tokens:    newTokenCache(),
-			sources:   otter.Must(&otter.Options[string, *source]{MaximumSize: maxSources}),
+			sources:   cache.New(cache.Options[*source]{Size: maxSources}),
 		}, nil
 	})
 	if err != nil {
@@ -50,8 +50,7 @@ func loadState(key string, options *transport.Options) (*state, error) {
 
 // source returns the source for a location, made on first use.
 func (s *state) source(at location) *source {
-	found, _ := s.sources.ComputeIfAbsent(at.key(), func() (*source, bool) { return newSource(at, s.client), false })
-	return found
+	return s.sources.Obtain(at.key(), func() *source { return newSource(at, s.client) })
 }
 
 func (at location) key() string { return fmt.Sprintf("%q %q %q", at.base, at.keysURL, at.header) }

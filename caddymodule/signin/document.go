@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/fetch"
 )
 
@@ -40,7 +40,7 @@ type documents struct {
 	// A proxy hides the address, so only what the administrator named uses it.
 	direct, proxied *http.Client
 	outbound        *http.Transport
-	cache           *otter.Cache[string, *document]
+	cache           *cache.Cache[*document]
 	fetches         chan struct{}
 	pace            *throttle
 }
@@ -65,12 +65,9 @@ func newDocuments(publishers []string, outbound *http.Transport, logger *zap.Log
 		direct:     fetch.Client(direct, documentTimeout),
 		proxied:    fetch.Client(proxied, documentTimeout),
 		outbound:   outbound,
-		cache: otter.Must(&otter.Options[string, *document]{
-			MaximumSize:      maxDocuments,
-			ExpiryCalculator: otter.ExpiryWriting[string, *document](documentReserve),
-		}),
-		fetches: make(chan struct{}, maxFetches),
-		pace:    newThrottle("metadata documents", allRate, logger),
+		cache:      cache.New(cache.Options[*document]{Size: maxDocuments, Life: func(*document) time.Duration { return documentReserve }}),
+		fetches:    make(chan struct{}, maxFetches),
+		pace:       newThrottle("metadata documents", allRate, logger),
 	}
 }
 
@@ -121,7 +118,7 @@ func (d *documents) clientFor(publisher string) *http.Client {
 
 // get returns the client that id describes. from is the sender who asks.
 func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
-	last, known := d.cache.GetIfPresent(id)
+	last, known := d.cache.Get(id)
 	if known && time.Since(last.fetched) < documentTTL {
 		return last.client, nil
 	}

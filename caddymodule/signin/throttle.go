@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/maypok86/otter/v2"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 )
 
 // Rates are for each second. What strangers can cause stays well below the 60
@@ -26,7 +27,7 @@ var tooMany = &refusal{Code: "temporarily_unavailable", Description: "There are 
 // each who demands it and for all together. It counts in this process alone, so
 // that a stranger causes no write to the store.
 type throttle struct {
-	each   *otter.Cache[string, *rate.Limiter]
+	each   *cache.Cache[*rate.Limiter]
 	all    *rate.Limiter
 	logger *zap.Logger
 	warn   rate.Sometimes
@@ -34,7 +35,7 @@ type throttle struct {
 
 func newThrottle(what string, all rate.Limit, logger *zap.Logger) *throttle {
 	return &throttle{
-		each:   otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: maxThrottled}),
+		each:   cache.New(cache.Options[*rate.Limiter]{Size: maxThrottled}),
 		all:    rate.NewLimiter(all, allBurst),
 		logger: logger.With(zap.String("of", what)),
 		warn:   rate.Sometimes{Interval: time.Minute},
@@ -44,7 +45,7 @@ func newThrottle(what string, all rate.Limit, logger *zap.Logger) *throttle {
 // allow counts one request. Whoever is past their own limit takes nothing from
 // the others.
 func (t *throttle) allow(who string) bool {
-	own, _ := t.each.SetIfAbsent(who, rate.NewLimiter(eachRate, eachBurst))
+	own := t.each.Obtain(who, func() *rate.Limiter { return rate.NewLimiter(eachRate, eachBurst) })
 	if own.Allow() && t.all.Allow() {
 		return true
 	}
@@ -56,7 +57,7 @@ func (t *throttle) allow(who string) bool {
 
 // forgive takes back a request that allow has counted.
 func (t *throttle) forgive(who string) {
-	if own, ok := t.each.GetIfPresent(who); ok {
+	if own, ok := t.each.Get(who); ok {
 		own.AllowN(time.Now(), -1)
 	}
 	t.all.AllowN(time.Now(), -1)

@@ -8,10 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/retry"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination/internal/shared"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/cache"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -29,7 +28,7 @@ const (
 
 // Guards are process-wide, because the count in the backend is the same
 // whichever destination or configuration sends the password.
-var guards = otter.Must(&otter.Options[string, *Guard]{MaximumSize: 4096})
+var guards = cache.New(cache.Options[*Guard]{Size: 4096})
 
 // A Verdict is what an answer says about the password.
 type Verdict int
@@ -67,8 +66,7 @@ type Guard struct {
 // For returns the Guard of a password. account names the system and the user.
 func For(password string, account ...string) *Guard {
 	g := &Guard{account: shared.Digest(account...), password: shared.Digest(password), turn: make(chan struct{}, 1)}
-	g, _ = guards.SetIfAbsent(g.account+g.password, g)
-	return g
+	return guards.Obtain(g.account+g.password, func() *Guard { return g })
 }
 
 // A Try is the permission to send the password once.
