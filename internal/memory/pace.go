@@ -1,0 +1,42 @@
+package memory
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+const (
+	// headroom is about what a small heap grows by between two collections. By
+	// default it only doubles, which would mean a collection every 400 calls.
+	headroom = 16 << 20
+	// usualPercent is Go's default. Go also scales its least heap, 4 MiB, by the
+	// percentage, so mostPercent gives the headroom by itself.
+	usualPercent, mostPercent = 100, 400
+)
+
+// Pace keeps a small heap from being collected too often, unless GOGC is set.
+// The memory limit still comes first.
+var Pace = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		repace(usualPercent)
+	}
+})
+
+// repace runs after each collection.
+func repace(current int) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	percent := percentFor(live[0].Value.Uint64())
+	if percent != current {
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new(*byte), repace, percent)
+}
+
+// percentFor moves in steps, since each change stops the world.
+func percentFor(live uint64) int {
+	return min(max(int(headroom/max(live, 1))*100, usualPercent), mostPercent)
+}
