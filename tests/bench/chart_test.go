@@ -26,7 +26,7 @@ func chartX(ratio float64) int { return 250 + int(150*math.Log10(ratio/0.1)) }
 
 // compare measures reverse_proxy, ours and another gateway, and draws the last two.
 func (c *chart) compare(b *testing.B, work string, proxy, ours, other *runner) {
-	compare(b, work, proxy, ours, other)
+	compare(b, work, manyTurns, proxy, ours, other)
 	y := chartTop + c.rows*chartRow
 	c.rows++
 	fmt.Fprintf(&c.marks, `<text x="238" y="%d" text-anchor="end">%s</text>`+"\n", y+20, strings.ReplaceAll(work, "`", ""))

@@ -26,9 +26,10 @@ import (
 
 const (
 	callers = 8
-	// Runners take turns, so that a busy moment of the machine hits them alike.
-	turns = 5
-	turn  = 800 * time.Millisecond
+	// Runners take short turns, so that a busy moment of the machine hits them alike.
+	turn = 150 * time.Millisecond
+	// The features of BenchmarkWide are too many for the targets' number of turns.
+	manyTurns, fewTurns = 35, 5
 )
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers, DisableCompression: true}}
@@ -40,9 +41,8 @@ type runner struct {
 	request func(n int) *http.Request
 	// exchange stands in for request where a call is not one HTTP request.
 	exchange func(n int, answer *bytes.Buffer) error
-	// callers and turn replace the usual ones, if they are set.
+	// callers replaces the usual number, if it is set.
 	callers int
-	turn    time.Duration
 	// want must be in every answer, count times or a multiple of that: a tool's
 	// result may hold its data both as text and as structure.
 	want  string
@@ -129,7 +129,7 @@ func (r *runner) load(b *testing.B, duration time.Duration) (latencies []time.Du
 	return latencies
 }
 
-func (r *runner) warmUp(b *testing.B) {
+func (r *runner) warmUp(b *testing.B, duration time.Duration) {
 	var body bytes.Buffer
 	if err := r.once(0, &body); err != nil {
 		b.Fatal(err)
@@ -139,7 +139,7 @@ func (r *runner) warmUp(b *testing.B) {
 		message = body.String()
 	}
 	r.characters = len([]rune(gjson.Get(message, "result.content.0.text").Str))
-	r.load(b, cmp.Or(r.turn, turn))
+	r.load(b, duration)
 	forgetPeak(b, r.pid)
 }
 
@@ -151,7 +151,7 @@ func forgetPeak(b *testing.B, pid int) {
 
 func (r *runner) takeTurn(b *testing.B) {
 	before, start := cpuTime(b, r.pid), time.Now()
-	latencies := r.load(b, cmp.Or(r.turn, turn))
+	latencies := r.load(b, turn)
 	r.elapsed += time.Since(start)
 	r.cpu = append(r.cpu, (cpuTime(b, r.pid)-before)/time.Duration(len(latencies)))
 	r.latencies, r.peak = append(r.latencies, latencies...), memory(b, r.pid, "VmHWM")
@@ -159,9 +159,9 @@ func (r *runner) takeTurn(b *testing.B) {
 
 // compare measures runners in turn and prints a row for each. The first is the
 // one that the others' CPU is compared with.
-func compare(b *testing.B, work string, runners ...*runner) {
+func compare(b *testing.B, work string, turns int, runners ...*runner) {
 	for _, r := range runners {
-		r.warmUp(b)
+		r.warmUp(b, time.Duration(turns)*turn/5)
 	}
 	for range turns {
 		for _, r := range runners {

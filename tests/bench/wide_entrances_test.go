@@ -120,7 +120,7 @@ func (r rig) fromCommandLine(b *testing.B) {
 	fmt.Println("\n| Command | CPU ms | Elapsed ms |\n|---|--:|--:|")
 	run := func(name, want string, count int, args ...string) {
 		var cpu, elapsed []time.Duration
-		for range turns {
+		for range fewTurns {
 			cmd, start := r.command(b, args...), time.Now()
 			out, err := cmd.Output()
 			if err != nil || strings.Count(string(out), want) != count {

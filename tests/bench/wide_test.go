@@ -11,9 +11,6 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
-// briefTurn lets some hundred runners finish in a few minutes.
-const briefTurn = 150 * time.Millisecond
-
 // usualAndTenfold are the rows of a page.
 var usualAndTenfold = []int{25, 250}
 
@@ -58,12 +55,9 @@ func uncut(lines string) harness.Config {
 	return harness.Config{MCP: "max_result 20000000\ndiscovery off\n" + lines}
 }
 
-// compareBriefly is compare with short turns.
+// compareBriefly is compare with few turns.
 func compareBriefly(b *testing.B, work string, runners ...*runner) {
-	for _, r := range runners {
-		r.turn = briefTurn
-	}
-	compare(b, work, runners...)
+	compare(b, work, fewTurns, runners...)
 }
 
 // as returns the server under another name, for the table.
