@@ -3,6 +3,7 @@ package jsonx
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -22,14 +23,16 @@ func (s *Scanner) token(i int) (int, byte) {
 
 // containerEnd passes an object or array. Most bytes of a large answer go
 // through it, so it is one loop that keeps its state in locals, and that passes
-// a plain string with its punctuation without a call.
+// a plain string with its punctuation without a call or a look for white space.
 func (s *Scanner) containerEnd(i int) (int, bool) {
 	var closers [MaxDepth + 1]byte
-	src, depth := s.src, s.depth
+	src, depth := slices.Clip(s.src), s.depth // clipped, one bound serves both checks
 	for c, ok := byte(0), false; ; {
 		if closers[depth] == '}' {
-			if i, c = s.token(i); c != '"' {
-				return i, false
+			if !isQuote(src, i) {
+				if i, c = s.token(i); c != '"' {
+					return i, false
+				}
 			}
 			if i = plainEnd(src, i+1); has(src, i, `":`) {
 				i += 2
@@ -37,7 +40,10 @@ func (s *Scanner) containerEnd(i int) (int, bool) {
 				return i, false
 			}
 		}
-		switch i, c = s.token(i); c {
+		if c = '"'; !isQuote(src, i) {
+			i, c = s.token(i)
+		}
+		switch c {
 		case '"':
 			if i = plainEnd(src, i+1); has(src, i, `",`) {
 				i += 2
@@ -85,8 +91,12 @@ func (s *Scanner) nameEnd(i int) (int, bool) {
 	return i + 1, true
 }
 
+// isQuote, has and plainEnd bound i from both sides, which spares the compiler's checks.
+
+func isQuote(src []byte, i int) bool { return i >= 0 && i < len(src) && src[i] == '"' }
+
 func has(src []byte, i int, pair string) bool {
-	return i+2 <= len(src) && string(src[i:i+2:i+2]) == pair
+	return i >= 0 && i < len(src)-1 && binary.LittleEndian.Uint16(src[i:i+2]) == uint16(pair[0])|uint16(pair[1])<<8
 }
 
 // literalEnd passes a number, true, false or null.
@@ -139,8 +149,8 @@ const (
 // plainEnd passes ASCII text up to a quote, a backslash or a control character.
 // It may stop early in the last bytes of src. It is small enough to be inlined.
 func plainEnd(src []byte, i int) int {
-	for ; i+8 <= len(src); i += 8 {
-		word := binary.LittleEndian.Uint64(src[i : i+8 : i+8])
+	for ; i >= 0 && i < len(src)-7; i += 8 {
+		word := binary.LittleEndian.Uint64(src[i : i+8])
 		// Flipping bit 1 puts the quote right after the control characters. Those
 		// and the backslash then borrow, and other scripts keep a high bit.
 		if marks := (((word ^ 2*lowBits) - '!'*lowBits) | ((word ^ '\\'*lowBits) - lowBits)) & highBits; marks != 0 {
