@@ -44,14 +44,6 @@ func (e *Engine) newOrigin(caller *Caller) *origin {
 	return &origin{engine: e, outlook: e.catalog.Load().outlookOf(caller), caller: caller, id: hex.EncodeToString(id[:])}
 }
 
-func (o *origin) buffer(size int) *bufpool.Buffer {
-	b := bufpool.Get(size)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.buffers = append(o.buffers, b)
-	return b
-}
-
 // release recycles the buffers, once the answer has been sent or copied.
 func (o *origin) release() {
 	o.mu.Lock()
@@ -72,7 +64,18 @@ func (o *origin) release() {
 
 // Buffer returns an empty pooled buffer that is valid until the answer has
 // been sent, which makes it the place to build [Result.Data].
-func (c *Call) Buffer(size int) *bufpool.Buffer { return c.origin.buffer(size) }
+func (c *Call) Buffer(size int) *bufpool.Buffer {
+	b := bufpool.Get(size)
+	c.Own(b)
+	return b
+}
+
+// Own releases b once the answer has been sent.
+func (c *Call) Own(b *bufpool.Buffer) {
+	c.origin.mu.Lock()
+	defer c.origin.mu.Unlock()
+	c.origin.buffers = append(c.origin.buffers, b)
+}
 
 // Progress tells the client, if it asked, how far a long call has come. A
 // total of 0 is unknown.

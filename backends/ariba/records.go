@@ -75,9 +75,9 @@ func (r *reports) records(ctx context.Context, call *mcp.Call, path string) (jso
 	if err != nil {
 		return jsoncut.Answer{}, mcp.Errorf(apiError, "A file of this job cannot be unzipped: %v.", err)
 	}
-	defer text.Release()
+	call.Own(text)
 	shape := jsoncut.Shape{List: jsoncut.Root, Hidden: call.Rights.Hidden(reportsTarget)}
-	answer, err := shape.Apply(call.Buffer(len(text.B)).B, bytes.TrimPrefix(text.B, []byte("\uFEFF")))
+	answer, err := shape.Apply(bytes.TrimPrefix(text.B, []byte("\uFEFF")))
 	if err != nil || answer.Text[0] != '[' {
 		return jsoncut.Answer{}, mcp.Errorf(apiError, "A file of this job does not hold a JSON array of records.")
 	}

@@ -93,6 +93,15 @@ func (r *Response) Release() {
 	}
 }
 
+// KeepFor stands in for Release. It leaves Body valid until call's answer has
+// been sent, so that a result can be made in its place.
+func (r *Response) KeepFor(call *mcp.Call) {
+	if r.buffer != nil {
+		call.Own(r.buffer)
+		r.buffer = nil
+	}
+}
+
 // Do sends a request and reads its answer. Every error is an [*mcp.Error], and
 // unless its code is [mcp.OutcomeUnknown] a write was not applied.
 func (d *Destination) Do(ctx context.Context, req *Request) (*Response, error) {

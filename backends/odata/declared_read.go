@@ -131,7 +131,7 @@ func (r *declaredRequest) single(call *mcp.Call, answer *reply) (*mcp.Result, er
 	if call.Position != nil {
 		from, _, _ = jsoncut.ParseMark(call.Position[1:]) // sealed, so it is what Append wrote
 	}
-	items, err := jsoncut.Shape{}.Apply(result.Data, result.Data) // it is compact, so each byte stays where it is
+	items, err := jsoncut.Shape{}.Apply(result.Data) // it is compact, so it does not change
 	if err != nil {
 		return nil, unreadable(err)
 	}

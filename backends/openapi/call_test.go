@@ -157,14 +157,14 @@ func BenchmarkRead(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			op, buffer := s.find("listOrders"), make([]byte, 0, len(body))
+			op := s.find("listOrders")
 			call := &mcp.Call{Caller: &mcp.Caller{}, Args: `{"filter":"status eq 'open'","limit":27}`}
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			for b.Loop() {
 				in, errInput := op.readInput(call)
 				req, errBuild := op.build(&in, "")
-				page, errPage := op.page(&in, "", req.Path, resp, buffer)
+				page, errPage := op.page(&in, "", req.Path, resp)
 				if err := errors.Join(errInput, errBuild, errPage); err != nil || page.Next != "="+strconv.Itoa(items) {
 					b.Fatal(page, err)
 				}

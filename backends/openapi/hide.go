@@ -204,5 +204,5 @@ func (op *operation) mask(call *mcp.Call, data []byte) ([]byte, error) {
 	if len(hidden) > 0 && gjson.ParseBytes(data).Type != gjson.JSON {
 		return nil, nil // text, which may quote anything
 	}
-	return jsoncut.Hide(nil, data, hidden)
+	return jsoncut.Hide(data, hidden)
 }

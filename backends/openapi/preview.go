@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -136,7 +137,7 @@ func (p *pairing) read(ctx context.Context, in *input) (*jsoncut.Answer, string,
 	if err != nil {
 		return nil, "", err
 	}
-	current, err := jsoncut.Shape{Hidden: in.hidden}.Apply(nil, result.Data)
+	current, err := jsoncut.Shape{Hidden: in.hidden}.Apply(bytes.Clone(result.Data))
 	if err != nil {
 		return nil, "", mcp.Errorf(mcp.BackendError, "Nothing was changed, because %s gave no JSON to preview.", p.op.offered.Name)
 	}

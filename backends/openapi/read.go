@@ -35,19 +35,17 @@ func (op *operation) fetch(ctx context.Context, in *input, at position) (*Page, 
 	if err != nil {
 		return nil, err
 	}
-	page, err := op.page(in, at, req.Path, resp, in.call.Buffer(len(resp.Body)).B)
-	resp.Release() // before trimming makes another copy
+	page, err := op.page(in, at, req.Path, resp)
 	if err == nil && page.Text != nil {
 		page.Trim(op.fields, in.fields)
 	}
 	return page, op.service.client.recode(err)
 }
 
-// page shapes the answer to a request for path, in buffer, and finds its place
-// in the list.
-func (op *operation) page(in *input, at position, path string, resp *destination.Response, buffer []byte) (*Page, error) {
+// page shapes the answer to a request for path, and finds its place in the list.
+func (op *operation) page(in *input, at position, path string, resp *destination.Response) (*Page, error) {
 	signs := signs{pager: &op.pager, verbatim: in.call.Verbatim, total: -1, count: -1}
-	page, err := op.decode(in, resp, buffer, signs.read)
+	page, err := op.decode(in, resp, signs.read)
 	if err != nil || page.Text == nil {
 		return page, err
 	}
@@ -76,9 +74,10 @@ const incompleteWarning = "The backend has more results than these, but the gate
 
 var byteOrderMark = []byte("\uFEFF")
 
-// decode returns a successful answer without its hidden fields. The page is
-// built in buffer, so it outlives resp.
-func (op *operation) decode(in *input, resp *destination.Response, buffer []byte, envelope func(path, value []byte) bool) (*Page, error) {
+// decode returns a successful answer without its hidden fields. The page takes
+// the place of resp's body, and lasts as long as the call.
+func (op *operation) decode(in *input, resp *destination.Response, envelope func(path, value []byte) bool) (*Page, error) {
+	resp.KeepFor(in.call)
 	page := &Page{Status: resp.Status, Total: -1}
 	if len(resp.Body) == 0 {
 		return page, nil
@@ -92,7 +91,11 @@ func (op *operation) decode(in *input, resp *destination.Response, buffer []byte
 		if op.pager.declared {
 			shape.Usual = listNames
 		}
-		if page.Answer, err = shape.Apply(buffer, bytes.TrimPrefix(resp.Body, byteOrderMark)); err == nil && (declared || isContainer(page.Text)) {
+		text := bytes.TrimPrefix(resp.Body, byteOrderMark)
+		if !declared { // it may be needed as it is
+			text = append(in.call.Buffer(len(text)).B, text...)
+		}
+		if page.Answer, err = shape.Apply(text); err == nil && (declared || isContainer(page.Text)) {
 			if len(in.hidden) > 0 && page.Text[0] == '"' {
 				return nil, errWithheld()
 			}
@@ -108,7 +111,7 @@ func (op *operation) decode(in *input, resp *destination.Response, buffer []byte
 	if len(in.hidden) > 0 {
 		return nil, errWithheld()
 	}
-	page.Answer, page.Media = jsoncut.Answer{}, &mcp.Media{ContentType: contentType, Bytes: append(buffer, resp.Body...)}
+	page.Answer, page.Media = jsoncut.Answer{}, &mcp.Media{ContentType: contentType, Bytes: resp.Body}
 	return page, nil
 }
 

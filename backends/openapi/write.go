@@ -131,9 +131,7 @@ func (c *change) Commit(ctx context.Context, version string) (*mcp.Result, error
 	if err != nil {
 		return nil, err
 	}
-	defer resp.Release()
-
-	page, err := c.op.decode(&c.in, resp, c.in.call.Buffer(len(resp.Body)).B, nil)
+	page, err := c.op.decode(&c.in, resp, nil)
 	if err != nil && mcp.AsError(err).Code == mcp.BackendAuth {
 		return nil, mcp.Errorf(mcp.OutcomeUnknown, "The backend answered with a web page. %s", destination.InDoubtAdvice)
 	}

@@ -11,11 +11,13 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 func apply(t testing.TB, s Shape, src string) Answer {
 	t.Helper()
-	a, err := s.Apply(nil, []byte(src))
+	a, err := s.Apply([]byte(src))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +133,7 @@ func FuzzApply(f *testing.F) {
 	f.Add([]byte(`[1,`), 3)
 	f.Fuzz(func(t *testing.T, src []byte, room int) {
 		for _, fields := range [][]string{nil, {"f", "a.b"}} {
-			a, err := Shape{Hidden: []string{"h"}, Fields: fields}.Apply(nil, src)
+			a, err := Shape{Hidden: []string{"h"}, Fields: fields}.Apply(bytes.Clone(src))
 			if err != nil {
 				return
 			}
@@ -149,6 +151,24 @@ func FuzzApply(f *testing.F) {
 	})
 }
 
+// Text that moves forward must not overwrite what is still to be read.
+func FuzzApplyInPlace(f *testing.F) {
+	for _, seed := range []string{` { "next" : "abcdefgh" , "a" : [ { "b" : "c d" } , 1 ] , "n" : { "total" : 12 } } `, `{"next":x}`, `{"a":{"b"`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, src []byte) {
+		got, err := Shape{Envelope: func(path, value []byte) bool {
+			if !json.Valid(value) || !bytes.Contains(src, value) {
+				t.Fatalf("in %q, %s was seen as %q", src, path, value)
+			}
+			return true
+		}}.Apply(bytes.Clone(src))
+		if want, wantErr := jsonx.Compact(nil, src); (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got.Text, want) {
+			t.Fatalf("%q became %q, %v", src, got.Text, err)
+		}
+	})
+}
+
 func BenchmarkApply(b *testing.B) {
 	const item = `{"documentNumber":"4500000123","supplierName":"Müller GmbH","poAmount":{"amount":1200.50,"currencyCode":"EUR"},"status":"Acknowledged","created":"2026-01-31T10:00:00Z"}`
 	for _, items := range []int{25, 6000} {
@@ -160,7 +180,7 @@ func BenchmarkApply(b *testing.B) {
 				b.SetBytes(int64(len(src)))
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, err := shape.Apply(buf, src); err != nil {
+					if _, err := shape.Apply(append(buf[:0], src...)); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -77,10 +77,10 @@ func (a *Answer) Last() []byte {
 	return a.Text[a.list.last : a.list.end-1]
 }
 
-// Apply validates src and shapes it in one pass, before any Fields.
-// The answer's Text is built in buf, whose content is overwritten.
-func (s Shape) Apply(buf, src []byte) (Answer, error) {
-	w := walker{Shape: s, in: jsonx.NewScanner(src), out: buf[:0], path: append(make([]byte, 0, 64), '.')}
+// Apply validates text and shapes it in one pass, before any Fields. Shaping only
+// removes, so it is done in place: text is overwritten, even if it is refused.
+func (s Shape) Apply(text []byte) (Answer, error) {
+	w := walker{Shape: s, in: jsonx.NewScanner(text), out: text[:0], path: append(make([]byte, 0, 64), '.')}
 	w.envelope()
 	if err := w.in.End(); err != nil {
 		return Answer{}, err
@@ -92,10 +92,10 @@ func (s Shape) Apply(buf, src []byte) (Answer, error) {
 	return answer, nil
 }
 
-// Hide appends src to dst without the hidden paths.
-func Hide(dst, src []byte, hidden []string) ([]byte, error) {
-	answer, err := Shape{Hidden: hidden}.Apply(dst[len(dst):], src)
-	return append(dst, answer.Text...), err
+// Hide returns a copy of text without the hidden paths.
+func Hide(text []byte, hidden []string) ([]byte, error) {
+	answer, err := Shape{Hidden: hidden}.Apply(slices.Clone(text))
+	return answer.Text, err
 }
 
 // Hides reports whether path is, or lies within, one of the hidden paths.
@@ -148,9 +148,9 @@ func (w *walker) envelope() (keep bool) {
 			w.list = found
 		}
 	default:
-		value := w.in.Skip()
-		w.out = append(w.out, value...)
-		return w.Envelope == nil || len(w.path) == 1 || w.Envelope(w.name(), value)
+		start := len(w.out)
+		w.out = append(w.out, w.in.Skip()...)
+		return w.Envelope == nil || len(w.path) == 1 || w.in.Err() != nil || w.Envelope(w.name(), w.out[start:])
 	}
 	return true
 }

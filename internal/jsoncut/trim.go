@@ -26,8 +26,7 @@ func (a *Answer) Trim(fields []string) Answer {
 		}
 	}
 	// The text has been validated. Once more over it finds the list again.
-	// It is compact, so each byte is written where it already stands.
-	trimmed, _ := Shape{List: a.list.path}.Apply(text, text)
+	trimmed, _ := Shape{List: a.list.path}.Apply(text)
 	if a.list.items > 0 || a.list.end == 0 {
 		for i, field := range fields {
 			if !found[i] {
