@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"encoding/json"
+	"strconv"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
@@ -59,51 +61,53 @@ const (
 )
 
 // MarshalJSON returns the advertised form, with properties in their order.
-func (s *Schema) MarshalJSON() ([]byte, error) {
-	advertised := struct {
-		Type                 Type            `json:"type,omitempty"`
-		Description          string          `json:"description,omitempty"`
-		Enum                 []string        `json:"enum,omitempty"`
-		Default              json.RawMessage `json:"default,omitempty"`
-		Minimum              json.Number     `json:"minimum,omitempty"`
-		Maximum              json.Number     `json:"maximum,omitempty"`
-		MinLength            int             `json:"minLength,omitempty"`
-		MaxLength            int             `json:"maxLength,omitempty"`
-		Items                *Schema         `json:"items,omitempty"`
-		Properties           *properties     `json:"properties,omitempty"`
-		AdditionalProperties *bool           `json:"additionalProperties,omitempty"`
-		Required             []string        `json:"required,omitempty"`
-	}{
-		Type: s.Type, Description: s.Description + s.Reference, Enum: s.Enum, Default: s.Default,
-		Minimum: s.Minimum, Maximum: s.Maximum, MinLength: s.MinLength, MaxLength: s.MaxLength, Items: s.Items,
+func (s *Schema) MarshalJSON() ([]byte, error) { return s.appendJSON(make([]byte, 0, 512)), nil }
+
+// appendJSON is written out, since encoding/json would pass over a nested schema
+// again at each level.
+func (s *Schema) appendJSON(dst []byte) []byte {
+	dst = append(dst, '{')
+	text := func(name, value string) {
+		if value != "" {
+			dst = jsonx.AppendString(jsonx.AppendKey(dst, name), value)
+		}
 	}
-	if s.Type == Array && s.Items == nil {
-		advertised.Items = &Schema{}
+	raw := func(name, value string, present bool) {
+		if present {
+			dst = append(jsonx.AppendKey(dst, name), value...)
+		}
 	}
+	list := func(name string, values []string) {
+		if len(values) > 0 {
+			dst = append(jsonx.AppendKey(dst, name), '[')
+			for _, value := range values {
+				dst = jsonx.AppendString(jsonx.AppendComma(dst), value)
+			}
+			dst = append(dst, ']')
+		}
+	}
+	text("type", string(s.Type))
+	text("description", s.Description+s.Reference)
+	list("enum", s.Enum)
+	raw("default", string(s.Default), len(s.Default) > 0)
+	raw("minimum", string(s.Minimum), s.Minimum != "")
+	raw("maximum", string(s.Maximum), s.Maximum != "")
+	raw("minLength", strconv.Itoa(s.MinLength), s.MinLength != 0)
+	raw("maxLength", strconv.Itoa(s.MaxLength), s.MaxLength != 0)
+	if s.Type == Array || s.Items != nil {
+		dst = cmp.Or(s.Items, &Schema{}).appendJSON(jsonx.AppendKey(dst, "items"))
+	}
+	var required []string
 	if s.Type == Object || len(s.Properties) > 0 {
-		advertised.Properties = (*properties)(&s.Properties)
-	}
-	if s.Strict {
-		advertised.AdditionalProperties = new(false)
-	}
-	for _, p := range s.Properties {
-		if p.Required {
-			advertised.Required = append(advertised.Required, p.Name)
+		dst = append(jsonx.AppendKey(dst, "properties"), '{')
+		for _, p := range s.Properties {
+			if dst = p.appendJSON(jsonx.AppendKey(dst, p.Name)); p.Required {
+				required = append(required, p.Name)
+			}
 		}
+		dst = append(dst, '}')
 	}
-	return jsonx.Marshal(advertised)
-}
-
-type properties []Property
-
-func (ps properties) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for _, p := range ps {
-		schema, err := p.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		out = append(jsonx.AppendKey(out, p.Name), schema...)
-	}
-	return append(out, '}'), nil
+	raw("additionalProperties", "false", s.Strict)
+	list("required", required)
+	return append(dst, '}')
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -40,6 +41,17 @@ type recordedAnswer struct {
 	Basis []byte `json:"basis,omitempty"`
 }
 
+// encode adds the data as it is, which encoding/json would check byte by byte.
+func (a recordedAnswer) encode() ([]byte, error) {
+	data := a.Data
+	a.Data = nil
+	text, err := jsonx.Marshal(a)
+	if err != nil || len(data) == 0 {
+		return text, err
+	}
+	return slices.Concat(jsonx.AppendKey(text[:len(text)-1], "data"), data, []byte("}")), nil
+}
+
 func newOutcome(call *Call, result *Result, err error) *outcome {
 	o, a := new(outcome), recordedAnswer{Withheld: call.Rights.HidesAny(), Basis: call.basis()}
 	if err != nil {
@@ -51,7 +63,7 @@ func newOutcome(call *Call, result *Result, err error) *outcome {
 	} else {
 		a.Status, a.Data, a.Media, a.Warnings = result.Status, result.Data, result.Media, result.Warnings
 	}
-	if text, err := jsonx.Marshal(a); err == nil && len(text) <= maxRecordedAnswer {
+	if text, err := a.encode(); err == nil && len(text) <= maxRecordedAnswer {
 		o.Answer = call.origin.engine.opts.Sealer.Seal(outcomePurpose, 2*recordTTL, text, call.Caller.ID(), call.writeDigest())
 	}
 	return o

@@ -40,13 +40,20 @@ func AppendKey(dst []byte, name string) []byte {
 // AppendString appends text as a JSON string. Bytes that are not UTF-8 become
 // U+FFFD.
 func AppendString[T Text](dst []byte, text T) []byte {
+	if b, ok := any(text).([]byte); ok {
+		return appendString(dst, b)
+	}
+	return appendString(dst, Bytes(string(text)))
+}
+
+func appendString(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := 0
-	for i := 0; i < len(text); {
+	for i := plainEnd(text, 0); i < len(text); {
 		c := text[i]
 		if c >= utf8.RuneSelf {
-			r, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))]))
+			r, size := utf8.DecodeRune(text[i:])
 			if r == utf8.RuneError && size == 1 {
 				dst = append(append(dst, text[start:i]...), "\uFFFD"...)
 				start = i + 1
@@ -55,6 +62,7 @@ func AppendString[T Text](dst []byte, text T) []byte {
 			continue
 		}
 		if i++; c >= ' ' && c != '"' && c != '\\' {
+			i = plainEnd(text, i)
 			continue
 		}
 		dst = append(dst, text[start:i-1]...)
