@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -121,11 +120,6 @@ func (b *body) readLarge(r *http.Request, rest io.Reader) (err error) {
 		return errBusy
 	}
 	b.reserved = weight
-	if r.ContentLength > bufpool.Largest {
-		// An upload comes twice, for its preview and to be sent. This lets the second
-		// take the place of the first, where Go would wait for the heap to double.
-		runtime.GC()
-	}
 	if b.Buffer, err = bufpool.Read(rest, r.ContentLength, MaxRequestSize); err != nil {
 		return err
 	}

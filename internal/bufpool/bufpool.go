@@ -14,13 +14,13 @@ import (
 // Buffers are pooled by size, so that a small call never holds a large one.
 const (
 	smallest = 4 << 10
-	// Largest is the size above which a buffer is left to the garbage collector.
-	Largest = 8 << 20
+	// largest is the size above which a buffer is left to the garbage collector.
+	largest = 8 << 20
 )
 
 // classes has four sizes to each doubling, which wastes a fifth at most.
 var classes = func() (sizes []int) {
-	for size := smallest; size <= Largest; size += 1 << (bits.Len(uint(size)) - 3) {
+	for size := smallest; size <= largest; size += 1 << (bits.Len(uint(size)) - 3) {
 		sizes = append(sizes, size)
 	}
 	return sizes
@@ -36,7 +36,7 @@ type Buffer struct{ B []byte }
 
 // Get returns an empty buffer with room for size bytes.
 func Get(size int) *Buffer {
-	if size > Largest {
+	if size > largest {
 		memory.MakeRoom(int64(size))
 		return &Buffer{B: make([]byte, 0, size)}
 	}
@@ -49,7 +49,7 @@ func Get(size int) *Buffer {
 
 // Release recycles b. Nothing may refer to its bytes afterwards.
 func (b *Buffer) Release() {
-	if size := cap(b.B); size >= smallest && size <= Largest {
+	if size := cap(b.B); size >= smallest && size <= largest {
 		above, _ := slices.BinarySearch(classes, size+1)
 		b.B = b.B[:0]
 		pools[above-1].Put(b)
@@ -58,7 +58,7 @@ func (b *Buffer) Release() {
 
 // Keep returns bytes of a buffer in a form that outlives its release.
 func Keep(b []byte) []byte {
-	if cap(b) > Largest && len(b) > cap(b)/2 { // never recycled, and not mostly unused
+	if cap(b) > largest && len(b) > cap(b)/2 { // never recycled, and not mostly unused
 		return b
 	}
 	return slices.Clone(b)

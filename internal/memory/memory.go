@@ -33,15 +33,19 @@ func Afford(n int64) error {
 	return nil
 }
 
-// MakeRoom collects garbage before a large allocation that would fill more than
-// a quarter of the limit. It can then take the place of one before it: large blocks
-// between others leave holes that count against a limit on the address space.
+// MakeRoom collects garbage before a large allocation, which can then take the
+// place of one before it, as an upload's confirmation does of its preview. Go
+// would wait for the heap to double, and large blocks between others leave holes
+// that count against a limit on the address space.
 func MakeRoom(n int64) {
-	if n <= trifle || n <= free()-Limit()/4*3 {
-		return
-	}
-	if collect(); n > free()-Limit()/2 {
-		shed()
+	switch {
+	case n <= trifle:
+	case n > free()-Limit()/4*3:
+		if collect(); n > free()-Limit()/2 {
+			shed()
+		}
+	case n > measure("/gc/scan/heap:bytes")[0]: // so a collection costs no more than the job
+		runtime.GC()
 	}
 }
 
@@ -75,11 +79,19 @@ func collect() {
 }
 
 func free() int64 {
-	samples := []metrics.Sample{
-		{Name: "/memory/classes/total:bytes"},
-		{Name: "/memory/classes/heap/released:bytes"},
-		{Name: "/memory/classes/heap/free:bytes"},
+	sizes := measure("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes", "/memory/classes/heap/free:bytes")
+	return Limit() - (sizes[0] - sizes[1] - sizes[2])
+}
+
+// measure reads metrics of the runtime, all at one moment.
+func measure(names ...string) []int64 {
+	samples, values := make([]metrics.Sample, len(names)), make([]int64, len(names))
+	for i, name := range names {
+		samples[i].Name = name
 	}
 	metrics.Read(samples)
-	return Limit() - int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()-samples[2].Value.Uint64())
+	for i, sample := range samples {
+		values[i] = int64(sample.Value.Uint64())
+	}
+	return values
 }

@@ -63,7 +63,7 @@ func TestAnOwnerLeavesRoomForOthers(t *testing.T) {
 }
 
 func TestOnlyASmallHeapIsCollectedLessOften(t *testing.T) {
-	for liveMiB, want := range map[uint64]int{0: 400, 4: 400, 5: 300, 8: 200, 9: 100, 1000: 100} {
+	for liveMiB, want := range map[int64]int{0: 400, 4: 400, 5: 300, 8: 200, 9: 100, 1000: 100} {
 		if got := percentFor(liveMiB << 20); got != want {
 			t.Errorf("with %d MiB live: %d%%, want %d%%", liveMiB, got, want)
 		}

@@ -4,7 +4,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 )
 
@@ -27,9 +26,7 @@ var Pace = sync.OnceFunc(func() {
 
 // repace runs after each collection.
 func repace(current int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	percent := percentFor(live[0].Value.Uint64())
+	percent := percentFor(measure("/gc/heap/live:bytes")[0])
 	if percent != current {
 		debug.SetGCPercent(percent)
 	}
@@ -37,6 +34,6 @@ func repace(current int) {
 }
 
 // percentFor moves in steps, since each change stops the world.
-func percentFor(live uint64) int {
+func percentFor(live int64) int {
 	return min(max(int(headroom/max(live, 1))*100, usualPercent), mostPercent)
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
-	"runtime/metrics"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,9 +21,7 @@ var HeedDataLimit = sync.OnceFunc(func() {
 	var mappedKiB int64
 	_, field, _ := strings.Cut(string(status), "VmData:")
 	_, _ = fmt.Sscan(field, &mappedKiB) // without it, there is still the margin
-	gos := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
-	metrics.Read(gos)
 	// The program's own variables count too, even those that are never touched.
-	others := max(0, mappedKiB<<10-int64(gos[0].Value.Uint64()))
+	others := max(0, mappedKiB<<10-measure("/memory/classes/total:bytes")[0])
 	debug.SetMemoryLimit(min(Limit(), max(trifle, (int64(limit.Cur)-others)/10*9)))
 })
