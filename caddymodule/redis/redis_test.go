@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
@@ -9,10 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	resp "github.com/alicebob/miniredis/v2/server"
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
@@ -128,6 +131,52 @@ func TestAServerThatHangsIsGivenUpOn(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestAHandshakeEndsWithItsCommand(t *testing.T) {
+	silent := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = silent.Close() })
+	ctx, giveUp := context.WithCancel(t.Context())
+	go func() {
+		defer giveUp()
+		if conn, err := silent.Accept(); err == nil {
+			context.AfterFunc(t.Context(), func() { _ = conn.Close() })
+			_, _ = conn.Read(make([]byte, 1)) // the handshake has begun
+		}
+	}()
+	s := &server{address: silent.Addr().String(), secure: true}
+	if _, err := s.dial(ctx, s, nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// After a failover the address leads to the new primary, but open connections do not.
+func TestAPrimaryThatBecameAReplicaIsLeft(t *testing.T) {
+	server := miniredis.RunT(t)
+	var demoted atomic.Pointer[resp.Peer]
+	server.Server().SetPreHook(func(peer *resp.Peer, command string, _ ...string) bool {
+		if demoted.CompareAndSwap(nil, peer); demoted.Load() != peer || command != "SET" {
+			return false
+		}
+		peer.WriteError("READONLY You can't write against a read only replica.")
+		return true
+	})
+	s := open(t, "redis redis://"+server.Addr())
+	if err := s.Put(t.Context(), "k", nil, time.Minute); !refused(err) {
+		t.Errorf("got %v, want the replica's refusal", err)
+	}
+	testkit.NoError(t, s.Put(t.Context(), "k", nil, time.Minute))
+}
+
+func TestAServerWithoutAUTHIsNotQuotedWithThePassword(t *testing.T) {
+	server := miniredis.RunT(t)
+	server.Server().SetPreHook(func(peer *resp.Peer, command string, args ...string) bool {
+		peer.WriteError("ERR unknown command '" + command + "', with args beginning with: '" + strings.Join(args, "' '") + "' ")
+		return true
+	})
+	if got := fixes(t, open(t, "redis redis://:hunter2@"+server.Addr())); !strings.Contains(got, "unknown command 'AUTH'") || strings.Contains(got, "hunter2") {
+		t.Errorf("the doctor says %q", got)
+	}
 }
 
 func TestParseURL(t *testing.T) {

@@ -43,7 +43,29 @@ func parseURL(text string) (*server, error) {
 // dial connects with logon's user and password. Only those follow a URL that
 // changes, since another server would lack the records.
 func (s *server) dial(ctx context.Context, logon *server, trust *tls.Config) (redigo.Conn, error) {
-	return redigo.DialContext(ctx, "tcp", s.address, redigo.DialDatabase(s.database),
-		redigo.DialUsername(logon.user), redigo.DialPassword(logon.password),
-		redigo.DialUseTLS(s.secure), redigo.DialTLSConfig(trust), redigo.DialTLSHandshakeTimeout(timeout))
+	connect := new(net.Dialer).DialContext
+	if s.secure { // redigo's own handshake does not heed ctx
+		connect = (&tls.Dialer{Config: trust}).DialContext
+	}
+	conn, err := redigo.DialContext(ctx, "tcp", s.address, redigo.DialContextFunc(connect),
+		redigo.DialDatabase(s.database), redigo.DialUsername(logon.user), redigo.DialPassword(logon.password))
+	if refused(err) { // a server that does not know AUTH quotes its arguments
+		reason, _, _ := strings.Cut(err.Error(), ", with args")
+		return nil, redigo.Error(reason)
+	} else if err != nil {
+		return nil, err
+	}
+	return primaryConn{conn.(redigo.ConnWithContext)}, nil
+}
+
+// A primaryConn closes when its server has become a replica, so that the next
+// command looks the address up again and finds the new primary.
+type primaryConn struct{ redigo.ConnWithContext }
+
+func (c primaryConn) DoContext(ctx context.Context, command string, args ...any) (any, error) {
+	reply, err := c.ConnWithContext.DoContext(ctx, command, args...)
+	if refused(err) && strings.Contains(err.Error(), "READONLY") { // Redis 6 puts a script's name first
+		_ = c.Close() // the refusal says more
+	}
+	return reply, err
 }
