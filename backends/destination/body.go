@@ -59,7 +59,8 @@ func (x *exchange) hold(ctx context.Context, size, more int64) error {
 	return nil
 }
 
-// readChunks reads a body of unknown length, and then joins it.
+// readChunks reads a body of unknown length, and then joins it in a buffer that
+// fits, since a call may keep many.
 func (x *exchange) readChunks(ctx context.Context, body io.Reader, limit int64) (*bufpool.Buffer, error) {
 	chunks := make([]*bufpool.Buffer, 0, 8)
 	defer func() {
@@ -92,10 +93,6 @@ func (x *exchange) readChunks(ctx context.Context, body io.Reader, limit int64) 
 				return nil, err
 			}
 		}
-	}
-	if only := chunks[0]; len(chunks) == 1 {
-		chunks = nil
-		return only, nil
 	}
 	if err := x.hold(ctx, total, total); err != nil {
 		return nil, err

@@ -227,3 +227,17 @@ func BenchmarkDo(b *testing.B) {
 		})
 	}
 }
+
+// A call may keep the body of each page that it reads.
+func TestASmallAnswerOfUnknownLengthTakesLittleRoom(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		testkit.NoError(t, http.NewResponseController(w).Flush())
+		say(w, "{}")
+	})
+	resp, err := open(t, "url "+s.URL).Do(t.Context(), &destination.Request{Method: http.MethodGet})
+	testkit.NoError(t, err)
+	defer resp.Release()
+	if string(resp.Body) != "{}" || cap(resp.Body) > 8<<10 {
+		t.Errorf("got %q in %d bytes", resp.Body, cap(resp.Body))
+	}
+}

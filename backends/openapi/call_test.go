@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -92,6 +93,8 @@ func TestAnswers(t *testing.T) {
 	}{
 		{"getOrder", "application/json", "\uFEFF{ \"id\": 9007199254740993, \"a\": null }", `{"id":9007199254740993,"a":null}`, ""},
 		{"getOrder", "text/plain", `{"id":1}`, `{"id":1}`, ""},
+		{"getOrder", "text/plain", `{ "id": 1, and more`, `"{ \"id\": 1, and more"`, ""},
+		{"getOrder", "text/plain", ` 12 `, `" 12 "`, ""},
 		{"getOrder", "application/json", "", "null", ""},
 		{"getOrder", "application/json", `{"id":1`, "", mcp.BackendError},
 		{"getOrder", "text/html", "<!DOCTYPE html><html>Log on</html>", "", mcp.BackendAuth},
@@ -104,6 +107,25 @@ func TestAnswers(t *testing.T) {
 		}}.start(t)
 		result := f.Call(tc.tool, map[string]string{"getOrder": `{"id":"1"}`}[tc.tool])
 		equal(t, result.Get("data").Raw+result.Get("error.code").Str, tc.want+string(tc.code))
+	}
+}
+
+// A view holds every page that it reads until it has answered.
+func TestAnAnswerIsHeldOnce(t *testing.T) {
+	body := []byte(`{"id":1}` + strings.Repeat(" ", 9<<20)) // too large for the pool
+	for _, contentType := range []string{"application/json", "text/plain"} {
+		f := setup{config: shopReads, serve: func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+			_, _ = w.Write(body) // the call would fail
+		}}.start(t)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		equal(t, f.Call("getOrder", `{"id":"1"}`).Get("data").Raw, `{"id":1}`)
+		runtime.ReadMemStats(&after)
+		if taken := int(after.TotalAlloc - before.TotalAlloc); taken > len(body)*3/2 {
+			t.Errorf("%s: %d bytes took %d", contentType, len(body), taken)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -87,15 +88,15 @@ func (op *operation) decode(in *input, resp *destination.Response, envelope func
 	// Some servers label JSON as text.
 	if declared || contentType == "" || op.expectsJSON() && strings.HasPrefix(contentType, "text/") {
 		var err error
-		shape := jsoncut.Shape{List: op.pager.list, Hidden: in.hidden, Envelope: envelope}
-		if op.pager.declared {
-			shape.Usual = listNames
+		// Shaping overwrites, and other text is needed as it is.
+		if text := bytes.TrimPrefix(resp.Body, byteOrderMark); declared || isContainer(text) {
+			shape := jsoncut.Shape{List: op.pager.list, Hidden: in.hidden, Envelope: envelope}
+			if op.pager.declared {
+				shape.Usual = listNames
+			}
+			page.Answer, err = shape.Apply(text)
 		}
-		text := bytes.TrimPrefix(resp.Body, byteOrderMark)
-		if !declared { // it may be needed as it is
-			text = append(in.call.Buffer(len(text)).B, text...)
-		}
-		if page.Answer, err = shape.Apply(text); err == nil && (declared || isContainer(page.Text)) {
+		if page.Text != nil {
 			if len(in.hidden) > 0 && page.Text[0] == '"' {
 				return nil, errWithheld()
 			}
@@ -111,7 +112,7 @@ func (op *operation) decode(in *input, resp *destination.Response, envelope func
 	if len(in.hidden) > 0 {
 		return nil, errWithheld()
 	}
-	page.Answer, page.Media = jsoncut.Answer{}, &mcp.Media{ContentType: contentType, Bytes: resp.Body}
+	page.Media = &mcp.Media{ContentType: contentType, Bytes: resp.Body}
 	return page, nil
 }
 
@@ -120,7 +121,13 @@ func isWebPage(body []byte) bool {
 	return errors.Is(err, textfile.ErrWebPage)
 }
 
-func isContainer(json []byte) bool { return json[0] == '{' || json[0] == '[' }
+// isContainer reports whether text is a valid JSON object or array.
+func isContainer(text []byte) bool {
+	s := jsonx.NewScanner(text)
+	first := s.Peek()
+	s.Skip()
+	return (first == '{' || first == '[') && s.End() == nil
+}
 
 func errWithheld() error {
 	return mcp.Errorf(mcp.Forbidden, "The answer is text or a file, from which the fields that your roles hide cannot be removed.")
