@@ -48,7 +48,7 @@ func (s *server) dial(ctx context.Context, logon *server, trust *tls.Config) (re
 		connect = (&tls.Dialer{Config: trust}).DialContext
 	}
 	conn, err := redigo.DialContext(ctx, "tcp", s.address, redigo.DialContextFunc(connect),
-		redigo.DialDatabase(s.database), redigo.DialUsername(logon.user), redigo.DialPassword(logon.password))
+		redigo.DialDatabase(s.database), redigo.DialUsername(cmp.Or(logon.user, "default")), redigo.DialPassword(logon.password))
 	if refused(err) { // a server that does not know AUTH quotes its arguments
 		reason, _, _ := strings.Cut(err.Error(), ", with args")
 		return nil, redigo.Error(reason)

@@ -70,6 +70,16 @@ func TestTheStoreOnValkey(t *testing.T) {
 	}
 }
 
+func TestAPasswordWithoutAUserIsTheDefaultUsers(t *testing.T) {
+	for _, options := range [][]string{{"--requirepass", "password"}, nil} {
+		port := harness.FreePort(t)
+		startValkey(t, port, t.TempDir(), options...)
+		if err := openStore(t, fmt.Sprintf("redis://:password@127.0.0.1:%d", port)).Put(t.Context(), "key", nil, time.Second); err != nil {
+			t.Errorf("%v: %v", options, err)
+		}
+	}
+}
+
 // startBalancer runs nginx on port, sending requests to the replicas in turn.
 func startBalancer(t *testing.T, port int, a, b *harness.Gateway) {
 	t.Helper()
