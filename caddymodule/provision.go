@@ -78,9 +78,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		ctx.Logger().Warn("callers have no token here, so requiredScope is not enforced")
 	}
 	if !use.Local {
-		// Reading $metadata leaves garbage, which an idle process would keep for minutes.
-		go debug.FreeOSMemory()
-		memory.Pace()
+		memory.Settle()
 		h.server = mcp.NewHTTPServer(h.engine, h.gate.Challenge)
 		h.handover, err = newHandover(ctx)
 	}

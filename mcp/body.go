@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // MaxRequestSize is the size of the largest request, in bytes.
@@ -120,6 +121,7 @@ func (b *body) readLarge(r *http.Request, rest io.Reader) (err error) {
 		return errBusy
 	}
 	b.reserved = weight
+	memory.Reclaim(r.ContentLength) // an upload comes twice, for its preview and to be sent
 	if b.Buffer, err = bufpool.Read(rest, r.ContentLength, MaxRequestSize); err != nil {
 		return err
 	}

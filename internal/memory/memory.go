@@ -33,18 +33,23 @@ func Afford(n int64) error {
 	return nil
 }
 
-// MakeRoom collects garbage before a large allocation, which can then take the
-// place of one before it, as an upload's confirmation does of its preview. Go
-// would wait for the heap to double, and large blocks between others leave holes
-// that count against a limit on the address space.
+// MakeRoom collects garbage before a large allocation that would fill more than
+// a quarter of the limit. It can then take the place of one before it: large blocks
+// between others leave holes that count against a limit on the address space.
 func MakeRoom(n int64) {
-	switch {
-	case n <= trifle:
-	case n > free()-Limit()/4*3:
-		if collect(); n > free()-Limit()/2 {
-			shed()
-		}
-	case n > measure("/gc/scan/heap:bytes")[0]: // so a collection costs no more than the job
+	if n <= trifle || n <= free()-Limit()/4*3 {
+		return
+	}
+	if collect(); n > free()-Limit()/2 {
+		shed()
+	}
+}
+
+// Reclaim collects garbage before a large allocation that is likely to repeat one
+// before it, where Go would wait for the heap to double. It does nothing if that
+// would cost more than the job.
+func Reclaim(n int64) {
+	if n > trifle && n > measure("/gc/scan/heap:bytes")[0] {
 		runtime.GC()
 	}
 }

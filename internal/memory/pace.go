@@ -16,9 +16,11 @@ const (
 	usualPercent, mostPercent = 100, 400
 )
 
-// Pace keeps a small heap from being collected too often, unless GOGC is set.
-// The memory limit still comes first.
-var Pace = sync.OnceFunc(func() {
+// Settle readies a process that has started for serving. It gives back what
+// start-up has used, which an idle process would keep for minutes. Unless GOGC is
+// set, it keeps a small heap from being collected too often.
+var Settle = sync.OnceFunc(func() {
+	go debug.FreeOSMemory()
 	if os.Getenv("GOGC") == "" {
 		repace(usualPercent)
 	}
