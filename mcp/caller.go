@@ -32,6 +32,9 @@ type Caller struct {
 // Anonymous reports whether the caller has no token.
 func (c *Caller) Anonymous() bool { return c.Issuer == "" }
 
+// Expired reports whether the token's time is up. SAP's are admitted a little longer.
+func (c *Caller) Expired() bool { return !c.Expires.IsZero() && time.Now().After(c.Expires) }
+
 // ID returns a key that differs for any two callers.
 func (c *Caller) ID() string {
 	return strconv.Itoa(len(c.Issuer)) + ":" + c.Issuer + strconv.Itoa(len(c.Tenant)) + ":" + c.Tenant + c.Subject

@@ -147,7 +147,7 @@ func logonFailure(err error, caller *mcp.Caller) error {
 	case caller == nil && e.Challenge != nil:
 		return mcp.Errorf(mcp.BackendAuth, askAdministrator).Because(e.Cause)
 	// SAP's tokens are admitted for longer than a token endpoint takes them.
-	case caller != nil && e.Code == mcp.BackendAuth && !caller.Expires.IsZero() && time.Now().After(caller.Expires):
+	case caller != nil && e.Code == mcp.BackendAuth && caller.Expired():
 		expired := mcp.Errorf(mcp.BackendAuth, "Your token has expired. Refresh it, and call again.").Because(e.Cause)
 		expired.Challenge = new(mcp.Challenge)
 		return expired

@@ -65,10 +65,9 @@ func (c connection) send(ctx context.Context, req *destination.Request) (*reply,
 
 // media returns the reply's body as a result.
 func (r *reply) media(call *mcp.Call) *mcp.Result {
-	buffer := call.Buffer(len(r.Body))
-	buffer.B = append(buffer.B, r.Body...)
+	r.KeepFor(call)
 	return &mcp.Result{
-		Media:  &mcp.Media{ContentType: r.Header.Get("Content-Type"), Bytes: buffer.B},
+		Media:  &mcp.Media{ContentType: r.Header.Get("Content-Type"), Bytes: r.Body},
 		Status: r.Status, Warnings: r.warnings,
 	}
 }

@@ -99,8 +99,6 @@ func TestARestrictedExpansionCanShowThatARowIsTheCallers(t *testing.T) {
 	}
 }
 
-// SAP marks the way from an item to its order as not filterable, and it is the
-// usual way to restrict items. What comes back is checked in any case.
 func TestAPagedCollectionCannotShowThatAllOfItMatches(t *testing.T) {
 	const notes = `"Notes":[{"Text":"T"}],"Notes@odata.nextLink":"more"`
 	for _, test := range []struct{ set, path, row string }{
@@ -116,6 +114,8 @@ func TestAPagedCollectionCannotShowThatAllOfItMatches(t *testing.T) {
 	}
 }
 
+// SAP marks the way from an item to its order as not filterable, and it is the
+// usual way to restrict items. What comes back is checked in any case.
 func TestARowFilterMayUseANavigationThatCallersCannot(t *testing.T) {
 	const items, path = "PPS_PurchaseOrderItem", "_PurchaseOrder/PurchasingOrganization"
 	w := listen(t, always(`{"value":[{"PurchaseOrderItem":"10","_PurchaseOrder":{"PurchasingOrganization":"1010"}}]}`))

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/signin"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -66,7 +65,7 @@ func (g *Gate) Challenge(h http.Header, c *mcp.Caller, ch *mcp.Challenge) (statu
 		return 0
 	}
 	// A refresh is enough, so signin must not refuse it.
-	if !stepUp && !c.Expires.IsZero() && time.Now().After(c.Expires) {
+	if !stepUp && c.Expired() {
 		g.demand(h, "invalid_token", m.scopesFor(c), "")
 		return http.StatusUnauthorized
 	}

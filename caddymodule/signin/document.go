@@ -123,7 +123,7 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 		return last.client, nil
 	}
 	publisher := publisherOf(id)
-	body, err := d.download(ctx, id, from)
+	body, err := d.download(ctx, d.clientFor(publisher), id, from)
 	if known && errors.Is(err, errThrottled) {
 		return last.client, nil
 	} else if err != nil {
@@ -138,7 +138,7 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 	return c, nil
 }
 
-func (d *documents) download(ctx context.Context, id, from string) ([]byte, error) {
+func (d *documents) download(ctx context.Context, through *http.Client, id, from string) ([]byte, error) {
 	if !d.pace.allow(from) {
 		return nil, errThrottled
 	}
@@ -152,7 +152,7 @@ func (d *documents) download(ctx context.Context, id, from string) ([]byte, erro
 	if err != nil {
 		return nil, errors.New("the client id is not a URL")
 	}
-	status, body, err := fetch.JSON(d.clientFor(publisherOf(id)), request, maxDocument)
+	status, body, err := fetch.JSON(through, request, maxDocument)
 	if err == nil && status != http.StatusOK {
 		return nil, fmt.Errorf("HTTP %d", status)
 	}
