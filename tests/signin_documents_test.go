@@ -76,10 +76,12 @@ func TestAClientsMetadataIsNotFetchedFromAPrivateAddress(t *testing.T) {
 	defer publisher.Close()
 	provider, address := idptest.OIDC(t), publisher.Listener.Addr().String()
 	proxied := strings.Replace(oidcSignin(provider, "OPTION"), "{", "{\nproxy "+publisher.URL, 1)
+	named := "publishers " + address + " " + strings.Replace(address, "127.0.0.1", "localhost", 1)
 	for _, c := range []struct{ auth, offered, reason string }{
 		{oidcSignin(provider, ""), "true", "its address is not public"},
 		{oidcSignin(provider, "metadata_documents off"), "false", ""},
-		{oidcSignin(provider, "publishers "+address+" "+strings.Replace(address, "127.0.0.1", "localhost", 1)), "true", "its address is not public"},
+		{oidcSignin(provider, named), "true", "its address is not public"},
+		{strings.Replace(proxied, "OPTION", named, 1), "true", "its address is not public"},
 		{strings.Replace(proxied, "OPTION", "", 1), "false", "its address is not public"},
 		{strings.Replace(proxied, "OPTION", "metadata_documents on", 1), "true", "its address is not public"},
 	} {

@@ -109,8 +109,9 @@ func (d *documents) haveWayOut() bool {
 	return len(d.publishers) > 0 || !usesProxy(d.outbound, "client.invalid")
 }
 
+// clientFor leaves a host that is plainly private to the guard, named or not.
 func (d *documents) clientFor(publisher string) *http.Client {
-	if slices.Contains(d.publishers, publisher) && usesProxy(d.outbound, publisher) {
+	if slices.Contains(d.publishers, publisher) && !isPlainlyPrivate(publisher) && usesProxy(d.outbound, publisher) {
 		return d.proxied
 	}
 	return d.direct

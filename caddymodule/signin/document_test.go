@@ -37,6 +37,14 @@ func TestIsPublic(t *testing.T) {
 	}
 }
 
+func TestIsPlainlyPrivate(t *testing.T) {
+	for host, want := range map[string]bool{
+		"localhost": true, "10.0.0.1:8443": true, "[fd00::1]": true, "[::1]:8443": true, "1.1.1.1": false, "app.test:8443": false,
+	} {
+		testkit.Equal(t, host, isPlainlyPrivate(host), want)
+	}
+}
+
 func TestPublisherOf(t *testing.T) {
 	for id, want := range map[string]string{
 		"https://app.test/client.json":  "app.test",

@@ -3,8 +3,11 @@ package signin
 import (
 	"errors"
 	"net/netip"
+	"net/url"
 	"slices"
 	"syscall"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 )
 
 var errPrivateAddress = errors.New("its address is not public")
@@ -16,6 +19,14 @@ func refusePrivate(_, address string, _ syscall.RawConn) error {
 		return errPrivateAddress
 	}
 	return nil
+}
+
+// isPlainlyPrivate reports whether a host, which may have a port, is known to be
+// private without asking DNS.
+func isPlainlyPrivate(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	address, err := netip.ParseAddr(name)
+	return loopback.Host(name) || err == nil && !isPublic(address)
 }
 
 var (
