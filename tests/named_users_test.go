@@ -113,6 +113,42 @@ func TestFiftyUsersMakeFiveThousandCallsEachAsThemselves(t *testing.T) {
 	}
 }
 
+func TestLimitOfLogonsAndSessionsThatAreKept(t *testing.T) {
+	if testing.Short() || !harness.MemoryIsMeasurable() {
+		t.Skip("it signs 10,200 tokens, and runs with the other limits, without the race detector")
+	}
+	const kept, beyond, workers = 10_000, 200, 8
+	issuer := jwttest.New(t)
+	system := logontest.NewSystem(t, issuer)
+	g := harness.Start(t, harness.Config{Files: systemFiles(system),
+		MCP: issuer.AuthBlock() + whoBackend("s4", "url "+system.URL, namedUserMethods(issuer, system)["jwt_bearer"])})
+	tokens := make([]string, kept+beyond)
+	for i := range tokens {
+		tokens[i] = issuer.Token(jwttest.Claims{"sub": fmt.Sprint("user", i)})
+	}
+	callEach := func() {
+		system.Grants.Store(0)
+		system.Resumed.Store(0)
+		var all sync.WaitGroup
+		for worker := range workers {
+			all.Go(func() {
+				for i := worker; i < len(tokens); i += workers {
+					if got, err := g.As(tokens[i]).Do("s4_whoami", `{}`); got.Get("data.user").Str != fmt.Sprint("USER", i) {
+						t.Errorf("user%d got %s, %v", i, got.Raw, err)
+						return
+					}
+				}
+			})
+		}
+		all.Wait()
+	}
+	callEach()
+	callEach()
+	if grants, resumed := system.Grants.Load(), system.Resumed.Load(); grants < beyond || grants >= kept || resumed > kept || resumed == 0 {
+		t.Errorf("when %d users came again, there were %d token requests and %d calls in a session", len(tokens), grants, resumed)
+	}
+}
+
 func TestTheTechnicalUserReadsOnlyTheDescription(t *testing.T) {
 	issuer := jwttest.New(t)
 	system := logontest.NewSystem(t, issuer)

@@ -461,6 +461,14 @@ func TestATokenThatHasJustExpiredIsRefreshed(t *testing.T) {
 	expired, refresh := r.SignIn(client)
 	xsuaa.Claims = usual
 
+	// An exchanged token ends with the one that it was made from.
+	claims, ends := usual(nil, ""), time.Now().Unix()+3
+	claims["exp"] = ends
+	brief := g.As(xsuaa.Token(claims))
+	wantUser(t, brief, "s4", "ALICE@EXAMPLE.COM")
+	harness.Await(t, "the token's end", func() bool { return time.Now().Unix() > ends })
+	wantChallenge(t, brief, "s4_whoami", http.StatusUnauthorized, `error="invalid_token"`)
+
 	challenge := wantChallenge(t, g.As(expired), "s4_whoami", http.StatusUnauthorized, `error="invalid_token"`)
 	if strings.Contains(challenge, "interaction") {
 		t.Errorf("the user is sent to sign in: %s", challenge)

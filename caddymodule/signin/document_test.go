@@ -53,11 +53,20 @@ func TestPublisherOf(t *testing.T) {
 		"https://app.test/":             "",
 		"https://app.test?client":       "",
 		"http://app.test/client.json":   "",
+		"https://u:p@app.test/c":        "",
 		"https://app.test@other.test/c": "",
 		"https://app.test/a/../c":       "",
 		"https://app.test/c#fragment":   "",
 	} {
 		testkit.Equal(t, id, publisherOf(id), want)
+	}
+}
+
+func TestNoDocumentIsAskedForWhileTheyAreOff(t *testing.T) {
+	r := newRig(t, idptest.OIDC(t), Config{})
+	page := r.Get(r.AuthorizeURL(idptest.DocumentURL))
+	if r.ExpectStop(page); !strings.Contains(page.Body, "does not know this application") {
+		t.Errorf("got %s", page.Body)
 	}
 }
 
