@@ -28,8 +28,8 @@ const (
 	callers = 8
 	// Runners take short turns, so that a busy moment of the machine hits them alike.
 	turn = 150 * time.Millisecond
-	// The features of BenchmarkWide are too many for the targets' number of turns.
-	manyTurns, fewTurns = 35, 5
+	// The features and the ways in are too many for the targets' number of turns.
+	manyTurns, fewTurns, fewestTurns = 35, 5, 3
 )
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers, DisableCompression: true}}
@@ -157,9 +157,8 @@ func (r *runner) takeTurn(b *testing.B) {
 	r.latencies, r.peak = append(r.latencies, latencies...), memory(b, r.pid, "VmHWM")
 }
 
-// compare measures runners in turn and prints a row for each. The first is the
-// one that the others' CPU is compared with.
-func compare(b *testing.B, work string, turns int, runners ...*runner) {
+// measure has runners take turns.
+func measure(b *testing.B, work string, turns int, runners ...*runner) {
 	for _, r := range runners {
 		r.warmUp(b, time.Duration(turns)*turn/5)
 	}
@@ -170,6 +169,14 @@ func compare(b *testing.B, work string, turns int, runners ...*runner) {
 	}
 	for _, r := range runners {
 		r.profile(b, work)
+	}
+}
+
+// compare measures runners and prints a row for each. The first is the one that
+// the others' CPU is compared with.
+func compare(b *testing.B, work string, turns int, runners ...*runner) {
+	measure(b, work, turns, runners...)
+	for _, r := range runners {
 		ratios := make([]float64, turns)
 		for i := range ratios {
 			ratios[i] = float64(r.cpu[i]) / float64(runners[0].cpu[i])

@@ -45,10 +45,7 @@ func (r rig) startAndReload(b *testing.B) {
 		paths = append(paths, corpus.Path(b, name))
 	}
 	for _, n := range []int{1, 1000, 10_000} {
-		names := make([]string, n)
-		for i := range names {
-			names[i] = fmt.Sprint("Order", i)
-		}
+		names := numbered("Order", n)
 		paths = append(paths, harness.WriteFile(b, b.TempDir(), fmt.Sprintf("%d-sets.xml", n), v2.metadata(names...)),
 			harness.WriteFile(b, b.TempDir(), fmt.Sprintf("%d-operations.json", n), catalogSpec(names...)))
 	}

@@ -10,11 +10,9 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
@@ -33,21 +31,13 @@ func listOrders(n int) (tool, args, path string) {
 }
 
 func (r rig) overHTTP(b *testing.B) {
-	ours, _ := startOurs(b, harness.Config{MCP: "max_result 2000000\ndiscovery hybrid Orders25 Orders250\n" + r.backend("sales", "")})
+	ours, _ := startOurs(b, uncut(r.backend("sales", "")))
 	printHeading()
 	for _, n := range usualAndTenfold {
 		tool, args, path := listOrders(n)
-		with := func(name, meta string, headers ...string) *runner {
-			s := ours.as(name)
-			s.headers = slices.Concat(s.headers, headers)
-			return s.rpc("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s,"_meta":{%s}}`, tool, args, meta), marker, n)
-		}
-		modern := []string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", tool}
-		compareBriefly(b, fmt.Sprintf("V2, %d rows", n), r.proxy.get(path, marker, n),
-			ours.as("MCP 2025").call(tool, args, n), with("MCP 2025, progress token", progressToken),
-			with("MCP 2026", modernMeta, modern...), with("MCP 2026, progress token", modernMeta+","+progressToken, modern...),
-			ours.as("`execute_operation`").call("execute_operation", fmt.Sprintf(`{"api":"sales","entitySet":"Orders%d","operation":"list","arguments":%s}`, n, args), n),
-			with("an unusual request, left to go-sdk", `"escaped\/key":"x"`))
+		j := job{tool: tool, args: args, want: marker, count: n}
+		compareBriefly(b, fmt.Sprintf("V2, %d rows", n), r.proxy.get(path, marker, n), j.through(ours, ours.overHTTP()),
+			j.through(ours.as("an unusual request, left to go-sdk"), ours.overHTTP(`"escaped\/key":"x"`)))
 	}
 }
 
@@ -64,7 +54,7 @@ func startPipe(b *testing.B, name string, cmd *exec.Cmd) *pipe {
 	if err := errors.Join(inErr, outErr); err != nil {
 		b.Fatal(err)
 	}
-	p := &pipe{&server{name: name, pid: harness.Spawn(b, cmd).PID()}, in, bufio.NewReaderSize(out, 4<<20)}
+	p := &pipe{&server{name: name, pid: harness.Spawn(b, cmd).PID()}, in, bufio.NewReaderSize(out, 16<<20)}
 	err := p.exchange(initialize, new(bytes.Buffer))
 	if err == nil {
 		_, err = fmt.Fprintln(in, initialized)
@@ -85,10 +75,12 @@ func (p *pipe) exchange(request string, answer *bytes.Buffer) error {
 	return err
 }
 
+func (p *pipe) callTool(n int, tool, args string, answer *bytes.Buffer) error {
+	return p.exchange(toolCall(n, tool, args), answer)
+}
+
 func (p *pipe) call(tool, args string, rows int) *runner {
-	return &runner{server: p.server, callers: 1, want: marker, count: rows, exchange: func(n int, answer *bytes.Buffer) error {
-		return p.exchange(toolCall(n, tool, args), answer)
-	}}
+	return job{tool: tool, args: args, want: marker, count: rows}.through(p.server, p.callTool).alone()
 }
 
 func toolCall(n int, tool, args string) string {
@@ -113,27 +105,6 @@ func (r rig) overStdio(b *testing.B) {
 		tool, args, path := listOrders(n)
 		compareBriefly(b, fmt.Sprintf("V2, %d rows, one call at a time", n), r.proxy.get(path, marker, n).alone(), ours.call(tool, args, n),
 			other.call(tool, fmt.Sprintf(`{"path":"?$filter=SalesOrganization eq '1710'&$top=%d"}`, n), n))
-	}
-}
-
-func (r rig) fromCommandLine(b *testing.B) {
-	fmt.Println("\n| Command | CPU ms | Elapsed ms |\n|---|--:|--:|")
-	run := func(name, want string, count int, args ...string) {
-		var cpu, elapsed []time.Duration
-		for range fewTurns {
-			cmd, start := r.command(b, args...), time.Now()
-			out, err := cmd.Output()
-			if err != nil || strings.Count(string(out), want) != count {
-				b.Fatalf("%s: %v: %.600s", name, err, out)
-			}
-			cpu, elapsed = append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()), append(elapsed, time.Since(start))
-		}
-		fmt.Printf("| %s | %d | %d |\n", name, percentile(cpu, 50).Milliseconds(), percentile(elapsed, 50).Milliseconds())
-	}
-	run("`caddy mcp call --help`", "Usage:", 1, "call", "--help")
-	for _, n := range usualAndTenfold {
-		tool, args, _ := listOrders(n)
-		run(fmt.Sprintf("`caddy mcp call`, %d rows", n), marker, n, "call", tool, args)
 	}
 }
 

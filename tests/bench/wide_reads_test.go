@@ -52,6 +52,7 @@ var (
 	wide, wider  = service{fields: 200}, service{fields: 2000}
 	threeLevels  = []int{4, 3, 2}
 	hideTwoLines = "hide docs Documents DocumentField1 DocumentField5\n"
+	onlyOnePlant = `rows docs Documents "DocumentField0 eq 'Plant 1710' and DocumentField7 ge 0"` + "\n"
 )
 
 func (r rig) answers(b *testing.B) {
@@ -70,7 +71,6 @@ func (r rig) answers(b *testing.B) {
 }
 
 func (r rig) roles(b *testing.B) {
-	const onlyOnePlant = `rows docs Documents "DocumentField0 eq 'Plant 1710' and DocumentField7 ge 0"` + "\n"
 	plants := rows(50, func(i int, _ *rand.Rand) string { return fmt.Sprintf("'Plant %d'", 1661+i) })
 	anyOfManyPlants := `rows docs Documents "DocumentField0 in (` + plants + `)"` + "\n"
 	r.compareReads(b, tenfold(
@@ -83,19 +83,7 @@ func (r rig) compareReads(b *testing.B, reads []read) {
 	printHeading()
 	for _, c := range reads {
 		b.Run(fmt.Sprint(c.name, " ", c.rows), func(b *testing.B) {
-			const path = "/docs/Documents"
-			answer, lines := c.answer("Documents", c.rows), r.backend("docs", "")
-			r.serve("/docs/$metadata", c.metadata("Documents"))
-			if r.serve(path, answer); c.delivery != nil {
-				r.handle(path, c.delivery(b, answer))
-			}
-			if c.role != "" {
-				lines += "role reader {\nread docs *\n" + c.role + "}"
-			}
-			ours, _ := startOurs(b, uncut(lines))
-			// The proxy's client asks for no compression, so the proxy unzips too.
-			compareBriefly(b, fmt.Sprintf("%s, %d rows, %s", c.name, c.rows, size(len(answer))), r.proxy.get(path, marker, c.rows),
-				ours.call("Documents_list", fmt.Sprintf(`{"top":%d%s}`, c.rows, c.arguments), c.rows))
+			compareJob(b, fmt.Sprintf("%s, %d rows, %s", c.name, c.rows, size(len(c.answer("Documents", c.rows)))), r.reading(b, c), callers)
 		})
 	}
 }
@@ -166,64 +154,5 @@ func (r rig) cuts(b *testing.B) {
 		tool, work, proxied := items(n)
 		compareBriefly(b, work, proxied, whole.as("with `fields`").call(tool, `{"plant":"1710","fields":["itemId","price"]}`, n),
 			hiding.as("with `hide`").call(tool, `{"plant":"1710"}`, n))
-	}
-}
-
-func (r rig) views(b *testing.B) {
-	config := uncut(r.backend("sales", ""))
-	config.Files = map[string]string{"view.html": `<script>const DATA = "__DATA__"</script>` + strings.Repeat("<p>A page of about 20 KB.</p>", 700)}
-	for _, n := range usualAndTenfold {
-		config.MCP += fmt.Sprintf(`view UI_Orders%d {
-			description "Shows orders"
-			template view.html
-			data orders sales "Orders%[1]d?$filter=SalesOrganization eq '1710'&$top=%[1]d" {
-				select SalesOrder CreationDate TotalNetAmount PurchaseOrderByCustomer
-			}
-		}`+"\n", n)
-	}
-	ours, _ := startOurs(b, config)
-	printHeading()
-	for _, n := range usualAndTenfold {
-		_, _, path := listOrders(n)
-		compareBriefly(b, fmt.Sprintf("A view of %d rows", n), r.proxy.get(path, marker, n), ours.call(fmt.Sprint("UI_Orders", n), "{}", n))
-	}
-}
-
-// totals has the rows of a service without $apply added up by the gateway.
-func (r rig) totals(b *testing.B) {
-	printHeading()
-	for _, n := range []int{10_000, 100_000, 1_000_000} {
-		b.Run(strconv.Itoa(n), func(b *testing.B) {
-			r.handle("/sales/Orders25", ledger(n))
-			defer r.serve("/sales/Orders25", salesOrders(25))
-			ours, _ := startOurs(b, uncut(r.backend("sales", "aggregate_rows 1000000")))
-			total := ours.call("Orders25_aggregate", `{"group_by":["SoldToParty"],"measures":["sum(TotalNetAmount)","count"]}`, n)
-			pages := &runner{server: r.proxy, want: `"SoldToParty"`, count: ledgerPage, exchange: func(_ int, answer *bytes.Buffer) (err error) {
-				for skip := 0; skip < n && err == nil; skip += ledgerPage {
-					err = send(newRequest(http.MethodGet, fmt.Sprintf("%s/sales/Orders25?$top=%d&$skip=%d", r.proxy.url, ledgerPage, skip), ""), answer)
-				}
-				return err
-			}}
-			each := n / ledgerCustomers
-			compareBriefly(b, fmt.Sprintf("A total over %d rows", n), pages.alone(),
-				total.expecting(fmt.Sprintf(`"sum(TotalNetAmount)":"%d.00","count":%d}`, each*1225/100, each), ledgerCustomers).alone())
-		})
-	}
-}
-
-const ledgerPage, ledgerCustomers = 5000, 100
-
-// ledger serves n orders of 12.25 each, by $top and $skip, without holding them.
-func ledger(n int) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		top, _ := strconv.Atoi(r.URL.Query().Get("$top"))
-		skip, _ := strconv.Atoi(r.URL.Query().Get("$skip"))
-		answer := fmt.Appendf(make([]byte, 0, 200*top), `{"d":{"__count":"%d","results":[`, n)
-		for i := skip; i < min(skip+top, n); i++ {
-			answer = strconv.AppendInt(append(answer, `{"__metadata":{"uri":"https://s4.example.com/sap/opu/odata/sap/SALES/Orders","type":"SALES.Order"},"SalesOrder":"`...), int64(i), 10)
-			answer = strconv.AppendInt(append(answer, `","SoldToParty":"`...), int64(17100000+i%ledgerCustomers), 10)
-			answer = append(answer, `","TotalNetAmount":"12.25"},`...)
-		}
-		_, _ = w.Write(append(bytes.TrimSuffix(answer, []byte(",")), "]}}"...))
 	}
 }

@@ -14,35 +14,58 @@ import (
 // usualAndTenfold are the rows of a page.
 var usualAndTenfold = []int{25, 250}
 
-// A rig is what every part of BenchmarkWide shares.
+// A rig is what BenchmarkWide and BenchmarkWays share.
 type rig struct {
 	*upstream
 	proxy *server
 }
 
-// BenchmarkWide times each feature and each way in, at its usual size and at
-// ten times that. It prints the further tables in docs/performance.md.
-func BenchmarkWide(b *testing.B) {
+func newRig(b *testing.B) rig {
 	r := rig{upstream: newUpstream(b)}
 	r.proxy = startProxy(b, r.upstream)
 	r.serve("/sales/$metadata", salesMetadata("Orders25", "Orders250"))
 	for _, n := range usualAndTenfold {
 		r.serve(fmt.Sprintf("/sales/Orders%d", n), salesOrders(n))
 	}
+	return r
+}
+
+// BenchmarkWide times each feature under load, at its usual size and at ten
+// times that. It prints the further tables in docs/performance.md.
+func BenchmarkWide(b *testing.B) {
+	r := newRig(b)
 	b.Run("HTTP", r.overHTTP)
 	b.Run("Stdio", r.overStdio)
-	b.Run("CLI", r.fromCommandLine)
 	b.Run("Answers", r.answers)
 	b.Run("Cuts", r.cuts)
 	b.Run("Roles", r.roles)
 	b.Run("Callers", r.manyCallers)
-	b.Run("Views", r.views)
+	b.Run("Views", inSizes("A view of %d rows", r.viewing, callers, 25, 250))
 	b.Run("Search", r.search)
-	b.Run("Writes", r.writes)
-	b.Run("Upload", r.upload)
+	b.Run("Update", inSizes("Preview and confirm an update, %d fields", r.updating, callers, 16, 160))
+	b.Run("Create", inSizes("Preview and confirm a create, %d items", r.creating, callers, 10, 100))
+	b.Run("Upload", inSizes("Preview and confirm an upload of %d MB", r.uploading, 1, 3, 30))
 	b.Run("Download", r.download)
-	b.Run("Totals", r.totals)
+	b.Run("Totals", inSizes("A total over %d rows", r.totalling, 1, 10_000, 100_000, 1_000_000))
 	b.Run("Start", r.startAndReload)
+}
+
+// inSizes returns a benchmark of a feature in each size.
+func inSizes(work string, prepare func(*testing.B, int) job, callers int, sizes ...int) func(*testing.B) {
+	return func(b *testing.B) {
+		printHeading()
+		for _, n := range sizes {
+			b.Run(fmt.Sprint(n), func(b *testing.B) { compareJob(b, fmt.Sprintf(work, n), prepare(b, n), callers) })
+		}
+	}
+}
+
+// compareJob compares a job over HTTP with its plain hop.
+func compareJob(b *testing.B, work string, j job, callers int) {
+	ours, _ := startOurs(b, j.config)
+	through := j.through(ours, ours.overHTTP())
+	through.callers, j.proxied.callers = callers, callers
+	compareBriefly(b, work, j.proxied, through)
 }
 
 // backend returns the block for the upstream's OData service of that name.
