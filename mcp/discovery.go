@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -93,28 +91,29 @@ func (c *catalog) addDiscoveryTools() {
 func forward(args Args) (Request, error) {
 	var req Request
 	var members []string
-	gjson.Parse(string(args)).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+	for name, text := range jsonx.Members(string(args)) {
+		switch raw := jsonx.Freeze(text); name {
 		case "api":
-			req.API = value.Str
+			req.API = jsonx.Value(text).Str
 		case "operation":
-			req.Operation = value.Str
+			req.Operation = jsonx.Value(text).Str
 		case "entitySet":
-			req.EntitySet = value.Str
+			req.EntitySet = jsonx.Value(text).Str
 		case "navProperty":
-			req.Navigation = value.Str
+			req.Navigation = jsonx.Value(text).Str
 		case "arguments":
-			if value.Raw != "{}" {
-				members = append(members, value.Raw[1:len(value.Raw)-1])
+			if raw != "{}" {
+				req.Args, members = Args(raw), append(members, raw[1:len(raw)-1])
 			}
 		default:
-			if value.Raw != `""` && (key.Str == "body" || value.Raw != "{}") {
-				members = append(members, key.Raw+":"+value.Raw)
+			if raw != `""` && (name == "body" || raw != "{}") {
+				members = append(members, string(jsonx.AppendKey(nil, name))+raw)
 			}
 		}
-		return true
-	})
-	req.Args = Args("{" + strings.Join(members, ",") + "}")
+	}
+	if req.Args == "" || len(members) > 1 { // otherwise an upload needs no copy
+		req.Args = Args("{" + strings.Join(members, ",") + "}")
+	}
 	switch {
 	case req.API == "" || req.Operation == "":
 		return req, Errorf(InvalidArguments, "api and operation cannot be empty. Find them with %s.", searchOperations)

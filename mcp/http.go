@@ -93,11 +93,13 @@ func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request, caller *Calle
 	}
 	frame := body.B
 	if len(frame) > maxFrame {
-		body.Buffer = nil // not recycled, since a call can outlive its request
-		if frame, x.lifted, ok = lift(frame); !ok {
+		args := argumentsIn(frame)
+		if len(frame)-len(args) > maxFrame {
 			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request, apart from a tool's arguments, is larger than the limit of %d KiB.", maxFrame>>10))
 			return
 		}
+		body.Buffer = nil // not recycled, since a call can outlive its request
+		frame, x.lifted = lift(frame, args)
 	}
 	x.serve(r, frame)
 }
@@ -134,7 +136,7 @@ type httpExchange struct {
 
 func (x *httpExchange) serve(r *http.Request, body []byte) {
 	plain, stream := accepted(r.Header)
-	r = r.Clone(context.WithValue(x.ctx, exchangeKey{}, &exchange{caller: x.caller, bypass: x.bypass, http: x}))
+	r = r.Clone(context.WithValue(x.ctx, exchangeKey{}, &exchange{caller: x.caller, bypass: x.bypass, arguments: x.lifted.arguments, http: x}))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if plain || stream { // go-sdk insists on both, though it needs only one
 		r.Header.Set("Accept", "application/json, text/event-stream")

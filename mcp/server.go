@@ -25,6 +25,8 @@ const (
 type exchange struct {
 	caller *Caller
 	bypass *bypass
+	// arguments returns what go-sdk's decoded arguments stand for.
+	arguments func(decoded []byte) Args
 	// http is nil on stdio.
 	http *httpExchange
 }
@@ -120,7 +122,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		}
 	}
 
-	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: x.http.arguments(req.Params.Arguments)})
+	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: x.arguments(req.Params.Arguments)})
 	if a.unknownTool() {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: a.failure.Message}
 	}

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,12 +9,14 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 // ServeStdio serves one client, which has no token, until in ends.
 func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelFunc{}}
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass}))
+	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelFunc{}, lifted: map[string]lifted{}}
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass, arguments: s.arguments}))
 	rest, toSDK := io.Pipe()
 	go func() { _ = toSDK.CloseWithError(s.read(ctx, in, toSDK)) }()
 	err := e.server.Run(ctx, &sdk.IOTransport{Reader: rest, Writer: s, MaxLineLength: MaxRequestSize})
@@ -40,40 +41,70 @@ type stdioSession struct {
 	mu sync.Mutex
 	// running holds the direct calls by their ids.
 	running map[string]context.CancelFunc
+	// lifted holds the arguments of the calls that go-sdk is serving, by their ids.
+	lifted map[string]lifted
 	// trial is an ordinary request that go-sdk is serving. A result shows that
 	// the handshake is done or the profile valid, and makes it the accepted one.
-	trial, accepted *message
+	trial, accepted *trial
 }
 
-// read serves the lines that it can, and passes the others on as they are.
+// A trial holds copies, since the line that they are from may be an upload.
+type trial struct{ id, profile string }
+
+// read serves the lines that it can, and passes the others on.
 func (s *stdioSession) read(ctx context.Context, in io.Reader, toSDK io.Writer) error {
-	lines := bufio.NewReaderSize(in, smallRequest)
-	for atStart := true; ; {
-		line, err := lines.ReadSlice('\n')
-		if whole := atStart && err == nil; !whole || !s.serve(ctx, bytes.Clone(line)) {
+	limited := &io.LimitedReader{R: in}
+	for lines := bufio.NewReaderSize(limited, smallRequest); ; {
+		limited.N = MaxRequestSize + 1 // enough for go-sdk to refuse a longer line
+		line, err := lines.ReadBytes('\n')
+		if err == nil && len(line) <= MaxRequestSize {
+			line = s.serve(ctx, line)
+		}
+		if len(line) > 0 {
 			if _, err := toSDK.Write(line); err != nil {
 				return err
 			}
 		}
-		if atStart = err == nil; !atStart && !errors.Is(err, bufio.ErrBufferFull) {
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// serve starts a direct call, or returns false.
-func (s *stdioSession) serve(ctx context.Context, line []byte) bool {
+// serve starts a direct call, or returns what go-sdk is to get for the line.
+func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte) {
 	m, ordinary := decode(line)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case !ordinary:
-		s.noteCancellation(gjson.ParseBytes(line))
-		return false
-	case s.accepted == nil || s.accepted.profile() != m.profile():
-		s.trial = &m
-		return false
+	if !ordinary {
+		s.noteCancellation(gjson.Parse(jsonx.Freeze(line)))
+		return line
 	}
+	if s.accepted == nil || s.accepted.profile != m.profile() {
+		s.trial = &trial{id: string(m.id), profile: m.profile()}
+	} else if s.startDirect(ctx, &m) {
+		return nil
+	}
+	if _, taken := s.lifted[string(m.id)]; !taken && m.arguments != nil {
+		line, s.lifted[string(m.id)] = lift(line, m.arguments)
+	}
+	return line
+}
+
+// arguments implements [exchange.arguments].
+func (s *stdioSession) arguments(decoded []byte) Args {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lifted {
+		if l.standIn == string(decoded) {
+			return l.args
+		}
+	}
+	return Args(decoded)
+}
+
+// startDirect starts a direct call, or returns false.
+func (s *stdioSession) startDirect(ctx context.Context, m *message) bool {
 	o, id := s.engine.newOrigin(&s.caller), string(m.id)
 	if ctx.Err() != nil || s.running[id] != nil || m.responses != nil || !o.outlook.onlyReads(m.tool()) {
 		return false
@@ -86,7 +117,7 @@ func (s *stdioSession) serve(ctx context.Context, line []byte) bool {
 	s.calls.Go(func() {
 		defer cancel()
 		defer o.release()
-		response, _ := o.direct(ctx, &m, make([]part, 0, usualParts))
+		response, _ := o.direct(ctx, m, make([]part, 0, usualParts))
 		s.mu.Lock()
 		delete(s.running, id)
 		s.mu.Unlock()
@@ -113,14 +144,22 @@ func (s *stdioSession) send(message []part) {
 
 // Write takes one whole message from go-sdk.
 func (s *stdioSession) Write(message []byte) (int, error) {
-	s.mu.Lock()
-	if s.trial != nil && gjson.GetBytes(message, "id").Raw == string(s.trial.id) && gjson.GetBytes(message, "result").Exists() {
-		s.accepted, s.trial = s.trial, nil
-	}
-	s.mu.Unlock()
+	s.noteAnswer(gjson.Parse(jsonx.Freeze(message)))
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return len(message), s.bypass.write(s.out, message)
+}
+
+func (s *stdioSession) noteAnswer(message gjson.Result) {
+	id, served := message.Get("id").Raw, message.Get("result").Exists()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if served && s.trial != nil && s.trial.id == id {
+		s.accepted, s.trial = s.trial, nil
+	}
+	if served || message.Get("error").Exists() { // a question to the user has an id too
+		delete(s.lifted, id)
+	}
 }
 
 // Close leaves the output open for direct calls that are ending.

@@ -150,3 +150,20 @@ func TestACallOnStdioEndsWhenItIsCancelledOrTheClientLeaves(t *testing.T) {
 		}
 	})
 }
+
+func TestALineOnStdioMayBeAsLongAsARequest(t *testing.T) {
+	const frame = len(`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"Books_echo","arguments":{}}}` + "\r\n")
+	for size, served := range map[int]bool{mcp.MaxRequestSize: true, mcp.MaxRequestSize + 100: false, 2 * mcp.MaxRequestSize: false} {
+		d := newDesk(t, mcptest.New(t, libraryOptions())).greet()
+		go d.send(0, "tools/call", `{"name":"Books_echo","arguments":{`+strings.Repeat(" ", size-frame)+`}}`)
+		if served {
+			if answer := d.next(); !answer.Get("result.structuredContent.data").Exists() {
+				t.Errorf("%d bytes: %s", size, answer)
+			}
+			_ = d.out.Close()
+		}
+		if err := <-d.ended; (err == nil) != served {
+			t.Errorf("%d bytes: the session ended with %v", size, err)
+		}
+	}
+}

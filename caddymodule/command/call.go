@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -50,13 +52,14 @@ func readArguments(stdin io.Reader, given string) (mcp.Args, error) {
 	if given != "-" {
 		return mcp.Args(given), nil
 	}
-	raw, err := io.ReadAll(io.LimitReader(stdin, mcp.MaxRequestSize+1))
+	// Memory that stays unused costs nothing, and a buffer that grows costs a copy.
+	raw, err := bufpool.Read(stdin, mcp.MaxRequestSize, mcp.MaxRequestSize)
+	if errors.Is(err, bufpool.ErrTooLarge) {
+		err = fmt.Errorf("the arguments are larger than the limit of %d MiB", mcp.MaxRequestSize>>20)
+	}
 	if err != nil {
 		return "", err
 	}
-	if len(raw) > mcp.MaxRequestSize {
-		return "", fmt.Errorf("the arguments are larger than the limit of %d MiB", mcp.MaxRequestSize>>20)
-	}
-	text, err := textfile.Decode(raw)
-	return mcp.Args(text), err
+	text, err := textfile.Decode(raw.B)
+	return mcp.Args(jsonx.Freeze(text)), err
 }
