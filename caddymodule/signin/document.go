@@ -124,14 +124,18 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 		return last.client, nil
 	}
 	publisher := publisherOf(id)
-	body, err := d.download(ctx, d.clientFor(publisher), id, from)
+	status, body, err := d.download(ctx, d.clientFor(publisher), id, from)
 	if known && errors.Is(err, errThrottled) {
 		return last.client, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", publisher, err)
 	}
-	c, err := parseDocument(id, body)
+	var c *client
+	if err == nil {
+		c, err = parseDocument(id, body)
+	}
 	if err != nil {
+		if status != 0 && ctx.Err() == nil { // the publisher has answered, and no longer stands for the last copy
+			d.cache.Delete(id)
+		}
 		return nil, fmt.Errorf("%s: %w", publisher, err)
 	}
 	c.publisher = publisher
@@ -139,25 +143,25 @@ func (d *documents) get(ctx context.Context, id, from string) (*client, error) {
 	return c, nil
 }
 
-func (d *documents) download(ctx context.Context, through *http.Client, id, from string) ([]byte, error) {
+func (d *documents) download(ctx context.Context, through *http.Client, id, from string) (status int, body []byte, err error) {
 	if !d.pace.allow(from) {
-		return nil, errThrottled
+		return 0, nil, errThrottled
 	}
 	select {
 	case d.fetches <- struct{}{}:
 		defer func() { <-d.fetches }()
 	default:
-		return nil, errThrottled
+		return 0, nil, errThrottled
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, id, nil)
 	if err != nil {
-		return nil, errors.New("the client id is not a URL")
+		return 0, nil, errors.New("the client id is not a URL")
 	}
-	status, body, err := fetch.JSON(through, request, maxDocument)
+	status, body, err = fetch.JSON(through, request, maxDocument)
 	if err == nil && status != http.StatusOK {
-		return nil, fmt.Errorf("HTTP %d", status)
+		err = fmt.Errorf("HTTP %d", status)
 	}
-	return body, err
+	return status, body, err
 }
 
 func parseDocument(id string, body []byte) (*client, error) {

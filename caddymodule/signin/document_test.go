@@ -40,6 +40,7 @@ func TestIsPublic(t *testing.T) {
 func TestIsPlainlyPrivate(t *testing.T) {
 	for host, want := range map[string]bool{
 		"localhost": true, "10.0.0.1:8443": true, "[fd00::1]": true, "[::1]:8443": true, "1.1.1.1": false, "app.test:8443": false,
+		"localhost.": true, "a.localhost": true, "10.0.0.1.": true, "127.1": true, "2130706433": true, "0x7f.0x1": true, "1password.test": false,
 	} {
 		testkit.Equal(t, host, isPlainlyPrivate(host), want)
 	}
@@ -131,5 +132,21 @@ func TestStrangersCannotHoldUpAKnownClient(t *testing.T) {
 			t.Errorf("got %v after %d requests, want %d", err, publisher.Requests.Load(), want)
 		}
 		<-d.fetches
+	}
+}
+
+func TestAWithdrawnDocumentDoesNotStandInWhileFetchesAreThrottled(t *testing.T) {
+	for _, path := range []string{"/moved", "/impostor", "/large", "/secret"} {
+		d, id := documentsOf(idptest.NewPublisher(t)), "https://"+idptest.PublisherHost+path
+		d.cache.Set(id, &document{new(client), time.Now().Add(-documentTTL)})
+		if _, err := d.get(t.Context(), id, ""); err == nil {
+			t.Errorf("%s was accepted", path)
+		}
+		for range maxFetches {
+			d.fetches <- struct{}{}
+		}
+		if _, err := d.get(t.Context(), id, ""); !errors.Is(err, errThrottled) {
+			t.Errorf("%s, while throttled: got %v", path, err)
+		}
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
-
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 )
 
 var errPrivateAddress = errors.New("its address is not public")
@@ -21,12 +21,17 @@ func refusePrivate(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
+// numeric matches every spelling of an IPv4 address that a proxy may read, such as 127.1.
+var numeric = regexp.MustCompile(`(^|\.)[0-9][^.]*$`)
+
 // isPlainlyPrivate reports whether a host, which may have a port, is known to be
-// private without asking DNS.
+// private without asking DNS. An address in an unusual spelling counts as that.
 func isPlainlyPrivate(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	address, err := netip.ParseAddr(name)
-	return loopback.Host(name) || err == nil && !isPublic(address)
+	name := strings.TrimRight((&url.URL{Host: host}).Hostname(), ".")
+	if address, err := netip.ParseAddr(name); err == nil {
+		return !isPublic(address)
+	}
+	return strings.HasSuffix("."+name, ".localhost") || numeric.MatchString(name)
 }
 
 var (

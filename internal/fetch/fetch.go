@@ -31,7 +31,7 @@ func JSON(client *http.Client, request *http.Request, limit int64) (status int, 
 	}
 	defer func() { _ = response.Body.Close() }()
 	if body, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); int64(len(body)) > limit {
-		return 0, nil, fmt.Errorf("the answer is larger than %d KiB", limit>>10)
+		return response.StatusCode, nil, fmt.Errorf("the answer is larger than %d KiB", limit>>10)
 	}
 	return response.StatusCode, body, err
 }
