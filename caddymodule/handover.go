@@ -3,6 +3,7 @@ package caddymodule
 import (
 	"context"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,14 +44,25 @@ type calls struct {
 	hold atomic.Pointer[context.Context]
 }
 
-var processCalls calls
+var (
+	processCalls calls
+	// handovers has one for each config, by its events app. Caddy would run those
+	// of several handlers in turn, and the first one's hold would end too soon.
+	handovers sync.Map
+)
 
-func newHandover(ctx caddy.Context) (*handover, error) {
+// handoverOf returns the handover of the config that is being provisioned.
+func handoverOf(ctx caddy.Context) (*handover, error) {
 	events, err := ctx.App("events")
 	if err != nil {
 		return nil, err
 	}
-	h := &handover{calls: &processCalls, config: ctx}
+	stored, known := handovers.LoadOrStore(events, &handover{calls: &processCalls, config: ctx})
+	h := stored.(*handover)
+	if known {
+		return h, nil
+	}
+	context.AfterFunc(ctx, func() { handovers.Delete(events) })
 	return h, events.(*caddyevents.App).On("stopping", h)
 }
 
@@ -86,7 +98,7 @@ func (h *handover) Handle(context.Context, caddy.Event) error {
 		return nil
 	}
 	h.leaving.Store(true)
-	for start := time.Now(); h.stirred.Swap(false) && time.Since(start) < maxHandover; {
+	for start := time.Now(); time.Since(start) < maxHandover && h.stirred.Swap(false); {
 		time.Sleep(handoverQuiet)
 	}
 	if h.calls.inFlight.Load() > 0 || h.stirred.Load() {

@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	_ "github.com/caddyserver/caddy/v2/modules/filestorage"
 )
 
 // stopTakes is how long Caddy needs here to stop its servers.
@@ -112,7 +114,8 @@ func TestAHandoverEndsUnderSteadyCalls(t *testing.T) {
 		go func() {
 			defer close(left)
 			for old.config.Err() == nil {
-				_, last = old.call(70*time.Millisecond, "x")
+				_, last = old.call(2*time.Millisecond, "x")
+				time.Sleep(11 * time.Millisecond) // so that none is in flight at the limit
 			}
 		}()
 		if took := old.replace(t).Sub(start); took != maxHandover+handoverQuiet {
@@ -134,4 +137,24 @@ func TestAHoldEndsEvenIfTheServersNeverStop(t *testing.T) {
 			t.Errorf("answered after %s, want %s", got, handoverQuiet+maxHold)
 		}
 	})
+}
+
+func TestTheHandlersOfAConfigShareItsHandover(t *testing.T) {
+	var got []*handover
+	for range 2 {
+		ctx, err := caddy.ProvisionContext(&caddy.Config{StorageRaw: fmt.Appendf(nil, `{"module":"file_system","root":%q}`, t.TempDir())})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 2 {
+			h, err := handoverOf(ctx)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, h)
+		}
+	}
+	if got[0] != got[1] || got[2] != got[3] || got[0] == got[2] {
+		t.Errorf("two configs of two handlers each got %p, %p, %p and %p", got[0], got[1], got[2], got[3])
+	}
 }

@@ -80,7 +80,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if !use.Local {
 		memory.Settle()
 		h.server = mcp.NewHTTPServer(h.engine, h.gate.Challenge)
-		h.handover, err = newHandover(ctx)
+		h.handover, err = handoverOf(ctx)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"encoding/json"
+	"unicode"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -144,10 +145,10 @@ func plainString(value []byte) bool {
 	return len(value) > 2 && value[0] == '"' && bytes.IndexByte(value, '\\') < 0
 }
 
-// plainID reports whether value is a plain string or a small whole number,
+// plainID reports whether value is a plain ASCII string or a small whole number,
 // which go-sdk too would send back as it came.
 func plainID(value []byte) bool {
 	const exactDigits = 15
 	digits := len(value) > 0 && len(value) <= exactDigits && len(bytes.Trim(value, "0123456789")) == 0
-	return digits || plainString(value)
+	return digits || plainString(value) && !bytes.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII })
 }

@@ -14,7 +14,8 @@ import (
 const maxFrame = 256 << 10
 
 // lifted are a call's arguments, taken out of a request. go-sdk gets a stand-in,
-// so it still decides whether they are the arguments at all.
+// so it still decides whether they are the arguments at all. That is no object,
+// so no tool would ever accept it in their place.
 type lifted struct {
 	standIn string
 	args    Args
@@ -24,7 +25,7 @@ type lifted struct {
 // with all of its capacity. request must never change again.
 func lift(request, args []byte) (frame []byte, l lifted) {
 	start := cap(request) - cap(args)
-	l = lifted{`{"lifted":"` + rand.Text() + `"}`, Args(jsonx.Freeze(args))}
+	l = lifted{`["` + rand.Text() + `"]`, Args(jsonx.Freeze(args))}
 	return slices.Concat(request[:start], []byte(l.standIn), request[start+len(args):]), l
 }
 
