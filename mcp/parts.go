@@ -10,8 +10,9 @@ import (
 )
 
 // window is how much of a message is built before it is written. It stays in
-// the processor's cache, and spares a large one a buffer of its whole size.
-const window = 32 << 10
+// the processor's cache, and spares a large one a buffer of its whole size. On Linux,
+// both smaller writes and those above 64 KiB cost more for each byte.
+const window = 60 << 10
 
 // A part is a piece of a message, which is encoded as it is written.
 type part struct {
