@@ -40,7 +40,7 @@ func TestIsPublic(t *testing.T) {
 func TestIsPlainlyPrivate(t *testing.T) {
 	for host, want := range map[string]bool{
 		"localhost": true, "10.0.0.1:8443": true, "[fd00::1]": true, "[::1]:8443": true, "1.1.1.1": false, "app.test:8443": false,
-		"localhost.": true, "a.localhost": true, "10.0.0.1.": true, "127.1": true, "2130706433": true, "0x7f.0x1": true, "1password.test": false,
+		"LocalHost": true, "localhost.": true, "a.localhost": true, "10.0.0.1.": true, "127.1": true, "2130706433": true, "0x7f.0x1": true, "1password.test": false,
 	} {
 		testkit.Equal(t, host, isPlainlyPrivate(host), want)
 	}

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/loopback"
 )
 
 var errPrivateAddress = errors.New("its address is not public")
@@ -21,17 +22,16 @@ func refusePrivate(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-// numeric matches every spelling of an IPv4 address that a proxy may read, such as 127.1.
-var numeric = regexp.MustCompile(`(^|\.)[0-9][^.]*$`)
-
 // isPlainlyPrivate reports whether a host, which may have a port, is known to be
-// private without asking DNS. An address in an unusual spelling counts as that.
+// private without asking DNS. An address in an unusual spelling, such as 127.1,
+// counts as that: no top-level domain starts with a digit.
 func isPlainlyPrivate(host string) bool {
 	name := strings.TrimRight((&url.URL{Host: host}).Hostname(), ".")
 	if address, err := netip.ParseAddr(name); err == nil {
 		return !isPublic(address)
 	}
-	return strings.HasSuffix("."+name, ".localhost") || numeric.MatchString(name)
+	lastLabel := name[strings.LastIndexByte(name, '.')+1:]
+	return loopback.Host(lastLabel) || strings.IndexAny(lastLabel, "0123456789") == 0
 }
 
 var (
