@@ -103,6 +103,23 @@ func TestAHoldCoversEarlierConfigsButNotTheNewOne(t *testing.T) {
 	})
 }
 
+func TestOnlyCallsThatBeginWhileLeavingEndTheirConnection(t *testing.T) {
+	for _, length := range []time.Duration{0, 1200 * time.Millisecond, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			old, before := newTestConfig(t, new(calls)), make(chan http.Header, 1)
+			go func() {
+				_, header := old.call(length, "x")
+				before <- header
+			}()
+			old.replace(t)
+			if _, after := old.call(0, "x"); (<-before).Get("Connection") != "" || after.Get("Connection") != "close" {
+				t.Errorf("with a call of %s, the wrong connection ends", length)
+			}
+			<-old.config.Done()
+		})
+	}
+}
+
 func TestAHandoverEndsUnderSteadyCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		old, start := newTestConfig(t, new(calls)), time.Now()
