@@ -48,16 +48,10 @@ func (r rig) features() []feature {
 	}
 }
 
-// bothWays returns a config that cuts no answer, and has the discovery tools
-// beside those of one target.
-func bothWays(target, lines string) harness.Config {
-	return harness.Config{MCP: "max_result 20000000\ndiscovery hybrid " + target + "\n" + lines}
-}
-
 // onSet returns a job for an operation of an entity set, whose answer has the marker.
 func onSet(api, set, operation, args, lines string) job {
 	return job{
-		config: bothWays(set, lines), tool: set + "_" + operation, args: args, want: marker, count: 1,
+		config: uncutWith("hybrid "+set, lines), tool: set + "_" + operation, args: args, want: marker, count: 1,
 		route: fmt.Sprintf(`"api":%q,"entitySet":%q,"operation":%q`, api, set, operation),
 	}
 }
@@ -82,7 +76,7 @@ func (r rig) readingREST(b *testing.B, n int) job {
 	r.serve("/catalog/items", catalogItems(n))
 	spec := harness.WriteFile(b, b.TempDir(), "spec.json", catalogSpec("items"))
 	return job{
-		config: bothWays("items", fmt.Sprintf("backend openapi catalog {\nurl %s/catalog\nspec %s\noperations *\n}", r.URL, spec)),
+		config: uncutWith("hybrid items", fmt.Sprintf("backend openapi catalog {\nurl %s/catalog\nspec %s\noperations *\n}", r.URL, spec)),
 		tool:   "items", args: `{"query":"laptop"}`, route: `"api":"catalog","operation":"items"`,
 		want: marker, count: n, proxied: r.proxy.get("/catalog/items?query=laptop", marker, n),
 	}

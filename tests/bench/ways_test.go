@@ -79,8 +79,8 @@ func commandLine(g *harness.Gateway, spent *time.Duration) way {
 		cmd := g.Command("mcp", "call", tool, "-")
 		answer.Reset()
 		cmd.Stdin, cmd.Stdout = strings.NewReader(args), answer
-		if err := cmd.Run(); answer.Len() == 0 { // a preview too ends with status 1
-			return fmt.Errorf("no result: %w", err)
+		if err := cmd.Run(); err != nil && gjson.GetBytes(answer.Bytes(), "error.code").Str != "CONFIRMATION_REQUIRED" {
+			return fmt.Errorf("%w: %.600s", err, answer)
 		}
 		*spent += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 		return nil

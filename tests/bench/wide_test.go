@@ -74,8 +74,11 @@ func (r rig) backend(name, options string) string {
 }
 
 // uncut returns a config under which no answer is cut.
-func uncut(lines string) harness.Config {
-	return harness.Config{MCP: "max_result 20000000\ndiscovery off\n" + lines}
+func uncut(lines string) harness.Config { return uncutWith("off", lines) }
+
+// uncutWith is uncut in another mode of discovery.
+func uncutWith(discovery, lines string) harness.Config {
+	return harness.Config{MCP: "max_result 20000000\ndiscovery " + discovery + "\n" + lines}
 }
 
 // compareBriefly is compare with few turns.
