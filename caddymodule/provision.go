@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/certmagic"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/caddymodule/bearer"
@@ -88,7 +89,11 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 // provisionState sets up the store and the sealer.
 func (h *Handler) provisionState(ctx caddy.Context) (err error) {
 	if h.StoreRaw == nil {
-		local := store.NewLocal(ctx.Storage())
+		var files store.Files = ctx.Storage()
+		if folder, ok := files.(*certmagic.FileStorage); ok {
+			files = store.OnDisk(folder)
+		}
+		local := store.NewLocal(files)
 		go local.Clean(ctx)
 		h.host.Store = local
 	} else {

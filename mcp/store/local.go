@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -94,10 +95,7 @@ func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl t
 func (l *Local) Delete(ctx context.Context, key string) error {
 	name := fileName(key)
 	defer lock(name).Unlock()
-	if err := l.files.Delete(ctx, name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return l.remove(ctx, name)
 }
 
 // Take implements [Store].
@@ -108,6 +106,8 @@ func (l *Local) Take(_ context.Context, key string, limits []Limit) (time.Durati
 // Shared implements [Store].
 func (*Local) Shared() bool { return false }
 
+// read deletes a file that has expired, so that a new value is never stored as a
+// mere replacement, which [OnDisk] does not sync.
 func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
 	content, err := l.files.Load(ctx, name)
 	switch {
@@ -119,7 +119,7 @@ func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
 		// Taking it for absent could post a write twice.
 		return nil, fmt.Errorf("store: %s is damaged or was written by a newer version", name)
 	case time.Now().UnixMilli() >= int64(binary.BigEndian.Uint64(content[1:])):
-		return nil, ErrNotFound
+		return nil, cmp.Or(l.remove(ctx, name), ErrNotFound)
 	}
 	return content[fileHeader:], nil
 }
@@ -128,6 +128,13 @@ func (l *Local) write(ctx context.Context, name string, value []byte, ttl time.D
 	content := append(make([]byte, 0, fileHeader+len(value)), fileVersion)
 	content = binary.BigEndian.AppendUint64(content, uint64(time.Now().Add(ttl).UnixMilli()))
 	return l.files.Store(ctx, name, append(content, value...))
+}
+
+func (l *Local) remove(ctx context.Context, name string) error {
+	if err := l.files.Delete(ctx, name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Clean deletes expired files, now and then hourly, until ctx ends. What it
@@ -152,7 +159,5 @@ func (l *Local) deleteIfExpired(ctx context.Context, name string) {
 		return // the storage's temporary file of a write in progress
 	}
 	defer lock(name).Unlock()
-	if _, err := l.read(ctx, name); errors.Is(err, ErrNotFound) {
-		_ = l.files.Delete(ctx, name)
-	}
+	_, _ = l.read(ctx, name)
 }
