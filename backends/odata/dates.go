@@ -90,4 +90,4 @@ func appendClock(dst []byte, seconds int) []byte {
 	return appendPair(dst, seconds%60)
 }
 
-func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+func appendPair(dst []byte, n int) []byte { return append(dst, '0'+byte(n)/10, '0'+byte(n)%10) }

@@ -128,7 +128,8 @@ func (g *guard) checkRows(s *jsonx.Scanner) (err error) {
 func (g *guard) checkRow(s *jsonx.Scanner) (err error) {
 	clear(g.row.Members)
 	for s.Object(); s.Next(); {
-		name, value := jsonx.Freeze(jsonx.Unquote(s.Key())), s.Skip()
+		text, _ := s.Name()
+		name, value := jsonx.Freeze(text), s.Skip()
 		if g.verifier != nil {
 			if i := slices.Index(g.verifier.Members, name); i >= 0 {
 				g.row.Members[i] = value

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 // A layout lists the members that a type's JSON objects can have, those of its
@@ -80,7 +81,7 @@ func (ls *layouts) of(t *edm.Struct) *layout {
 func (l *layout) add(t *edm.Struct) {
 	add := func(f field) {
 		if _, inherited := l.index[f.name]; !inherited {
-			f.key = `"` + f.name + `":`
+			f.key = string(jsonx.AppendKey(nil, f.name))
 			l.index[f.name] = len(l.fields)
 			l.fields = append(l.fields, f)
 		}

@@ -37,6 +37,10 @@ type scope struct {
 	via      string
 	asked    bool
 	children map[int]*scope
+
+	// follows has, at 1 + each field, the one that came after it in an answer,
+	// less that place. It is nil while they come in the layout's order.
+	follows []int32
 }
 
 // A viewer is who looks through a scope.
@@ -102,6 +106,25 @@ func (sc *scope) find(name []byte) (int, bool) {
 	}
 	i, ok := sc.layout.index[string(name)]
 	return i, ok
+}
+
+// expects returns the field that is likely to come after the i-th, or first if i
+// is -1. That may be one past the last.
+func (sc *scope) expects(i int) int {
+	if sc.follows == nil {
+		return i + 1
+	}
+	return i + 1 + int(sc.follows[i+1])
+}
+
+// learn notes that next came after the i-th field, as under a select.
+func (sc *scope) learn(i, next int) {
+	if sc.follows == nil && next != i+1 {
+		sc.follows = make([]int32, len(sc.layout.fields)+1)
+	}
+	if sc.follows != nil {
+		sc.follows[i+1] = int32(next - (i + 1))
+	}
 }
 
 func (sc *scope) declares(name string) bool {

@@ -84,7 +84,7 @@ func (sh *shaper) firstName() string { return string(jsonx.Unquote(sh.firstKey()
 func (sh *shaper) value(dst []byte, how treatment, sc *scope) []byte {
 	switch c := sh.Peek(); {
 	case c == '"':
-		return appendString(dst, sh.String(), how)
+		return appendString(dst, sh.Skip(), how)
 	case c == '[' && how != asIs:
 		dst = append(dst, '[')
 		for sh.Array(); sh.Next(); {
@@ -163,36 +163,57 @@ func (sh *shaper) noteIncomplete(name string) {
 // control is the control data of one entity that the model gets.
 type control struct{ etag, typeName []byte }
 
-// object reads an entity or a complex value. This loop is where a large answer
-// spends its time: it expects the members in the order of the layout, and looks
-// a name up only when that fails.
-func (sh *shaper) object(dst []byte, sc *scope) []byte {
-	var fields []field
+// A place is where the shaper stands among an object's members.
+type place struct {
+	// field is the last declared member.
+	field int
+	// name and key are set if the present member is not that one, but undeclared.
+	name, key []byte
+}
+
+func beforeMembers() *place { return &place{field: -1} }
+
+// member moves to an object's next member. A large answer spends its time here,
+// so it expects them in the order of the row before, and looks a name up only
+// when that fails.
+func (sh *shaper) member(sc *scope, at *place) bool {
 	if sc != nil {
-		fields = sc.layout.fields
+		if next, fields := sc.expects(at.field), sc.layout.fields; next < len(fields) && sh.NextIs(fields[next].key) {
+			at.field, at.key = next, nil
+			return true
+		}
 	}
+	if !sh.Next() {
+		return false
+	}
+	if at.name, at.key = sh.Name(); at.key == nil {
+		return false
+	}
+	if i, declared := sc.find(at.name); declared {
+		sc.learn(at.field, i)
+		at.field, at.key = i, nil
+	}
+	return true
+}
+
+// object reads an entity or a complex value.
+func (sh *shaper) object(dst []byte, sc *scope) []byte {
 	var ctl control
 	dst = append(dst, '{')
-	i := -1
-	for sh.Object(); sh.Next(); {
-		key := sh.Key()
-		if next := i + 1; next < len(fields) && string(key) == fields[next].key[:len(fields[next].key)-1] {
-			i = next
-		} else if string(key) == `"__metadata"` {
-			sh.metadata(&ctl)
-			continue
-		} else if found, ok := sc.find(jsonx.Unquote(key)); ok {
-			i = found
-		} else {
-			dst = sh.undeclared(dst, key, sc, &ctl)
+	if sh.Object(); sh.NextIs(`"__metadata":`) {
+		sh.metadata(&ctl)
+	}
+	for at := beforeMembers(); sh.member(sc, at); {
+		if at.key != nil {
+			dst = sh.undeclared(dst, at, sc, &ctl)
 			continue
 		}
-
-		switch f := &fields[i]; {
+		i := at.field
+		switch f := &sc.layout.fields[i]; {
 		case sc.masked != nil && sc.masked[i]:
 			sh.Skip()
 		case f.treatment == asIs && sh.Peek() == '"':
-			dst = append(append(append(dst, f.key...), sh.String()...), ',')
+			dst = append(append(append(dst, f.key...), sh.Skip()...), ',')
 		case f.treatment != asStructure:
 			dst = append(sh.value(append(dst, f.key...), f.treatment, nil), ',')
 		case sh.deferred():
@@ -254,13 +275,14 @@ func (sh *shaper) text() []byte {
 }
 
 // undeclared reads a member that is an annotation, or that the type does not have.
-func (sh *shaper) undeclared(dst, key []byte, sc *scope, ctl *control) []byte {
-	name := jsonx.Unquote(key)
-	owner, term, annotation := splitAnnotation(name)
+func (sh *shaper) undeclared(dst []byte, at *place, sc *scope, ctl *control) []byte {
+	owner, term, annotation := splitAnnotation(at.name)
 	switch {
+	case string(at.name) == "__metadata":
+		sh.metadata(ctl)
 	case !annotation && sc.showsUndeclared(sh.atScalar()):
 		if !sh.deferred() {
-			dst = append(sh.value(append(append(dst, key...), ':'), byLook, nil), ',')
+			dst = append(sh.value(append(append(dst, at.key...), ':'), byLook, nil), ',')
 		}
 	case len(owner) == 0 && string(term) == "etag":
 		ctl.etag = sh.text()

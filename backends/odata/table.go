@@ -70,25 +70,12 @@ func newTable(call *mcp.Call, objects *rows) *table {
 		widths:  make([]int, 1, objects.len()+1),
 		filled:  make([]int, 1, objects.len()+1),
 	}
-	index := map[string]int{}
-	var values [][]byte
+	p := newPicker(true)
 	for n := range objects.len() {
-		clear(values)
-		i := -1
-		s := jsonx.NewScanner(objects.at(n))
-		for s.Object(); s.Next(); {
-			key := s.Key()
-			if i++; i >= len(values) || string(t.columns.at(i)) != string(key) {
-				var known bool
-				if i, known = index[string(key)]; !known {
-					i, index[string(key)] = len(values), len(values)
-					values = append(values, nil)
-					t.columns.add(append(t.columns.text, key...))
-				}
-			}
-			values[i] = s.Skip()
-		}
-		t.addRow(values)
+		t.addRow(p.pick(objects.at(n)))
+	}
+	for _, key := range p.keys {
+		t.columns.add(append(t.columns.text, key[:len(key)-len(":")]...))
 	}
 	return t
 }

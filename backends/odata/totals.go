@@ -18,24 +18,21 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
-const (
-	// averagePlaces is how many more decimal places an average has than its values.
-	averagePlaces = 6
-	// maxDigits bounds the work that one number of a backend can cause.
-	maxDigits = 400
-)
+// averagePlaces is how many more decimal places an average has than its values.
+const averagePlaces = 6
 
 // totals accumulates an aggregation exactly, in memory that grows with the
 // groups and not with the rows.
 type totals struct {
 	*aggregation
 	byKey map[string]*group
-	// columns gives the place in values of each member that is read from a row.
-	columns  map[string]int
-	values   [][]byte
-	key      []byte
-	status   int
-	warnings []string
+	// picker reads what is grouped by into its first columns. Each measure has a
+	// column for a row's value, and one for the service's own total.
+	picker           *picker
+	sources, aliases []int
+	key              []byte
+	status           int
+	warnings         []string
 }
 
 type group struct {
@@ -46,7 +43,7 @@ type group struct {
 
 // A cell is the state of one measure in one group.
 type cell struct {
-	sum decimal.Decimal
+	sum exactSum
 	// n counts the values that are not null.
 	n int64
 	// best is the JSON of the least or greatest value.
@@ -54,38 +51,31 @@ type cell struct {
 }
 
 func newTotals(a *aggregation) *totals {
-	t := &totals{aggregation: a, byKey: map[string]*group{}, columns: map[string]int{}, status: http.StatusOK}
-	column := func(name string) {
-		if _, known := t.columns[name]; !known {
-			t.columns[name] = len(t.columns)
-		}
-	}
+	t := &totals{aggregation: a, byKey: map[string]*group{}, picker: newPicker(false), status: http.StatusOK}
 	for _, p := range a.groups {
-		column(p.Name)
+		t.picker.column(p.Name)
 	}
+	t.sources, t.aliases = make([]int, len(a.measures)), make([]int, len(a.measures))
 	for i, m := range a.measures {
-		if column(alias(i)); m.property != nil {
-			column(m.property.Name)
+		if t.aliases[i] = t.picker.column(alias(i)); m.property != nil {
+			t.sources[i] = t.picker.column(m.property.Name)
 		}
 	}
-	t.values = make([][]byte, len(t.columns))
 	if len(a.groups) == 0 {
 		t.group(nil)
 	}
 	return t
 }
 
-// read finds a row's values, with nil for null, and returns its group.
-func (t *totals) read(row []byte) *group {
-	clear(t.values)
-	s := jsonx.NewScanner(row)
-	for s.Object(); s.Next(); {
-		i, wanted := t.columns[string(jsonx.Unquote(s.Key()))]
-		if value := s.Skip(); wanted && string(value) != "null" {
-			t.values[i] = value
+// read returns a row's group and its values, with nil for null.
+func (t *totals) read(row []byte) (*group, [][]byte) {
+	values := t.picker.pick(row)
+	for i, value := range values {
+		if string(value) == "null" {
+			values[i] = nil
 		}
 	}
-	return t.group(t.values[:len(t.groups)])
+	return t.group(values[:len(t.groups)]), values
 }
 
 func (t *totals) group(values [][]byte) *group {
@@ -118,13 +108,13 @@ func plain(value []byte) []byte {
 
 // addRow takes one entity.
 func (t *totals) addRow(row []byte) error {
-	g := t.read(row)
+	g, values := t.read(row)
 	g.rows++
 	for i, m := range t.measures {
 		if m.method == count {
 			continue
 		}
-		if err := g.cells[i].add(m, t.values[t.columns[m.property.Name]]); err != nil {
+		if err := g.cells[i].add(m, values[t.sources[i]]); err != nil {
 			return err
 		}
 	}
@@ -133,12 +123,12 @@ func (t *totals) addRow(row []byte) error {
 
 // addTotals takes one row of an answer to $apply, which is a whole group.
 func (t *totals) addTotals(row []byte) (err error) {
-	g := t.read(row)
+	g, values := t.read(row)
 	if g.rows > 0 || slices.ContainsFunc(g.cells, func(c cell) bool { return c.n > 0 }) || !bytes.Contains(row, []byte(`"`+alias(0)+`"`)) {
 		return errIgnoresApply
 	}
 	for i, m := range t.measures {
-		value, c := t.values[t.columns[alias(i)]], &g.cells[i]
+		value, c := values[t.aliases[i]], &g.cells[i]
 		if m.method == count {
 			if g.rows, err = strconv.ParseInt(string(plain(value)), 10, 64); err != nil {
 				return errIgnoresApply
@@ -146,7 +136,7 @@ func (t *totals) addTotals(row []byte) (err error) {
 		} else if err := c.add(m, value); err != nil {
 			return err
 		} else if typ := m.property.Type; m.method == sum && typ.HasScale && typ.Kind == edm.Decimal {
-			c.sum = c.sum.Round(typ.Scale) // some databases add in binary floating point
+			c.sum = exactSum{large: c.sum.total().Round(typ.Scale)} // some databases add in binary floating point
 		}
 	}
 	return nil
@@ -160,28 +150,22 @@ func (c *cell) add(m measure, value []byte) error {
 	}
 	c.n++
 	kind := m.property.Type.Kind
-	if kind.IsNumber() {
-		number, ok := parseNumber(value)
-		if !ok {
-			return mcp.Errorf(mcp.BackendError, "%s holds a value that is not a finite number, so there is no total. Filter such rows out.", m.property.Name)
-		}
-		if m.method == sum || m.method == average {
-			c.sum = c.sum.Add(number)
-			return nil
-		}
+	adds, finite := m.method == sum || m.method == average, true
+	if adds {
+		finite = c.sum.add(value)
+	} else if kind.IsNumber() {
+		_, finite = parseNumber(value)
+	}
+	if !finite {
+		return mcp.Errorf(mcp.BackendError, "%s holds a value that is not a finite number, so there is no total. Filter such rows out.", m.property.Name)
+	}
+	if adds {
+		return nil
 	}
 	if order := compareValues(value, c.best, kind); c.best == nil || m.method == minimum && order < 0 || m.method == maximum && order > 0 {
 		c.best = append(c.best[:0], value...)
 	}
 	return nil
-}
-
-func parseNumber(value []byte) (decimal.Decimal, bool) {
-	if len(value) > maxDigits {
-		return decimal.Decimal{}, false
-	}
-	number, err := decimal.NewFromString(string(bytes.TrimSpace(plain(value))))
-	return number, err == nil && number.Exponent() >= -maxDigits && number.Exponent() <= maxDigits
 }
 
 // compareValues orders two JSON values of one kind, with null first.
@@ -273,12 +257,12 @@ func (t *totals) appendGroup(dst []byte, g *group) []byte {
 
 // appendNumber appends a sum or an average. What a client could round is a string.
 func (c cell) appendNumber(dst []byte, m measure) []byte {
-	typ := m.property.Type
+	typ, total := m.property.Type, c.sum.total()
 	if m.method == average {
-		return jsonx.AppendString(dst, c.sum.DivRound(decimal.NewFromInt(c.n), cmp.Or(typ.Scale, max(-c.sum.Exponent(), 0))+averagePlaces).String())
+		return jsonx.AppendString(dst, total.DivRound(decimal.NewFromInt(c.n), cmp.Or(typ.Scale, max(-total.Exponent(), 0))+averagePlaces).String())
 	}
 	if typ.Kind.IsInteger() && typ.Kind != edm.Int64 {
-		return append(dst, c.sum.String()...)
+		return append(dst, total.String()...)
 	}
-	return jsonx.AppendString(dst, c.sum.StringFixed(max(-c.sum.Exponent(), 0)))
+	return jsonx.AppendString(dst, total.StringFixed(max(-total.Exponent(), 0)))
 }

@@ -30,8 +30,8 @@ func (sh *shaper) maskEnvelope(dst []byte, sc *scope, many bool, function string
 	}
 	dst = append(dst, '{')
 	for sh.Object(); sh.Next(); {
-		key := sh.Key()
-		switch name, keyed := string(jsonx.Unquote(key)), append(append(dst, key...), ':'); {
+		text, key := sh.Name()
+		switch name, keyed := string(text), append(append(dst, key...), ':'); {
 		case isControl(name) && !sc.withholds(name):
 			dst = sh.maskControl(keyed, name, sc)
 		case name != "d" && name != "results" && name != "value" && name != function:
@@ -56,8 +56,13 @@ func (sh *shaper) mask(dst []byte, sc *scope) []byte {
 		return closeWith(dst, ']')
 	case '{':
 		dst = append(dst, '{')
-		for sh.Object(); sh.Next(); {
-			dst = sh.maskMember(dst, sh.Key(), sc)
+		sh.Object()
+		for at := beforeMembers(); sh.member(sc, at); {
+			if at.key == nil {
+				dst = sh.maskField(dst, at.field, sc)
+			} else {
+				dst = sh.maskUndeclared(dst, at, sc)
+			}
 		}
 		return closeWith(dst, '}')
 	}
@@ -70,34 +75,41 @@ func (sc *scope) withholds(name string) bool {
 	return sc.rights.HidesAny() && (strings.HasSuffix(name, "essages") || name == "@odata.context" || name == "@context")
 }
 
-func (sh *shaper) maskMember(dst, key []byte, sc *scope) []byte {
-	name := jsonx.Unquote(key)
-	keyed := append(append(dst, key...), ':')
-	i, declared := sc.find(name)
-	owner, _, annotation := splitAnnotation(name)
-	switch {
-	case declared && sc.layout.fields[i].treatment == asStructure && sc.shows(i):
-		return append(sh.mask(keyed, sc.child(i)), ',')
-	case declared && sc.shows(i), declared && sc.layout.fields[i].navigation != nil && sc.reaches(i) && string(sh.firstKey()) == `"__deferred"`:
-	case declared || sc.withholds(string(name)):
-		sh.Skip()
-		return dst
-	case string(name) == "results":
-		return append(sh.mask(keyed, sc), ',')
-	case annotation && len(owner) > 0 && !sc.showsName(owner), !isControl(string(name)) && !sc.showsUndeclared(sh.atScalar()):
-		sh.Skip()
-		return dst
+func (sh *shaper) maskField(dst []byte, i int, sc *scope) []byte {
+	switch f, shown := &sc.layout.fields[i], sc.shows(i); {
+	case shown && f.treatment == asStructure:
+		return append(sh.mask(append(dst, f.key...), sc.child(i)), ',')
+	case shown, f.navigation != nil && sc.reaches(i) && string(sh.firstKey()) == `"__deferred"`:
+		return sh.maskControl(append(dst, f.key...), f.name, sc)
 	}
-	return sh.maskControl(keyed, string(name), sc)
+	sh.Skip()
+	return dst
+}
+
+func (sh *shaper) maskUndeclared(dst []byte, at *place, sc *scope) []byte {
+	name, keyed := jsonx.Freeze(at.name), append(append(dst, at.key...), ':')
+	switch owner, _, annotation := splitAnnotation(at.name); {
+	case sc.withholds(name):
+	case name == "results":
+		return append(sh.mask(keyed, sc), ',')
+	case annotation && len(owner) > 0 && !sc.showsName(owner), !isControl(name) && !sc.showsUndeclared(sh.atScalar()):
+	default:
+		return sh.maskControl(keyed, name, sc)
+	}
+	sh.Skip()
+	return dst
 }
 
 // maskControl copies a member's value. A link that pages keeps only its presence:
 // it repeats the row filter and the sort values, which may be of hidden fields.
 func (sh *shaper) maskControl(dst []byte, name string, sc *scope) []byte {
-	pages := name == "__next" || name == "__delta" || strings.HasSuffix(name, "nextLink") || strings.HasSuffix(name, "deltaLink")
-	if !pages || !sc.rights.HidesAny() || !isControl(name) || sh.Peek() != '"' {
+	if !sc.rights.HidesAny() || !isPagingLink(name) || sh.Peek() != '"' {
 		return append(sh.Copy(dst), ',')
 	}
 	sh.Skip()
 	return append(dst, `"withheld",`...)
+}
+
+func isPagingLink(name string) bool {
+	return (name == "__next" || name == "__delta" || strings.HasSuffix(name, "nextLink") || strings.HasSuffix(name, "deltaLink")) && isControl(name)
 }

@@ -29,7 +29,7 @@ func (s *Scanner) containerEnd(i int) (int, bool) {
 	src, depth := slices.Clip(s.src), s.depth // clipped, one bound serves both checks
 	for c, ok := byte(0), false; ; {
 		if closers[depth] == '}' {
-			if !isQuote(src, i) {
+			if !isByte(src, i, '"') {
 				if i, c = s.token(i); c != '"' {
 					return i, false
 				}
@@ -40,7 +40,7 @@ func (s *Scanner) containerEnd(i int) (int, bool) {
 				return i, false
 			}
 		}
-		if c = '"'; !isQuote(src, i) {
+		if c = '"'; !isByte(src, i, '"') {
 			i, c = s.token(i)
 		}
 		switch c {
@@ -91,9 +91,9 @@ func (s *Scanner) nameEnd(i int) (int, bool) {
 	return i + 1, true
 }
 
-// isQuote, has and plainEnd bound i from both sides, which spares the compiler's checks.
+// isByte, has and plainEnd bound i from both sides, which spares the compiler's checks.
 
-func isQuote(src []byte, i int) bool { return i >= 0 && i < len(src) && src[i] == '"' }
+func isByte(src []byte, i int, c byte) bool { return i >= 0 && i < len(src) && src[i] == c }
 
 func has(src []byte, i int, pair string) bool {
 	return i >= 0 && i < len(src)-1 && binary.LittleEndian.Uint16(src[i:i+2]) == uint16(pair[0])|uint16(pair[1])<<8

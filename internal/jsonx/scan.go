@@ -70,14 +70,7 @@ func (s *Scanner) fail() {
 }
 
 // Peek returns the first byte of the next value, or 0 at the end.
-func (s *Scanner) Peek() byte {
-	if s.pos < len(s.src) && s.src[s.pos] > ' ' {
-		return s.src[s.pos]
-	}
-	return s.skipSpace()
-}
-
-func (s *Scanner) skipSpace() (c byte) {
+func (s *Scanner) Peek() (c byte) {
 	s.pos, c = s.token(s.pos)
 	return c
 }
@@ -117,6 +110,10 @@ func (s *Scanner) closer() byte {
 // Next moves to the next member of the innermost container, or leaves the
 // container and returns false. Each member must be read before the next.
 func (s *Scanner) Next() bool {
+	if isByte(s.src, s.pos, ',') && !s.first {
+		s.pos++
+		return true
+	}
 	c, first := s.Peek(), s.first
 	s.first = false
 	switch {
@@ -134,15 +131,44 @@ func (s *Scanner) Next() bool {
 	return false
 }
 
+// NextIs is Next and Key in one, if the next member is written as key: a valid
+// JSON string and its colon. Otherwise it reads nothing. The objects of a list
+// mostly repeat their names in one order, and comparing is cheaper than reading.
+func (s *Scanner) NextIs(key string) bool {
+	start := s.pos
+	if !s.first {
+		if !isByte(s.src, start, ',') {
+			return false
+		}
+		start++
+	}
+	if rest := s.src[start:]; len(rest) < len(key) || string(rest[:len(key)]) != key {
+		return false
+	}
+	s.pos, s.first = start+len(key), false
+	return true
+}
+
 // Key reads a member's name and returns it as written, with its quotes.
-func (s *Scanner) Key() []byte {
-	key := s.String()
-	if s.Peek() != ':' {
+func (s *Scanner) Key() (key []byte) {
+	_, key = s.Name()
+	return key
+}
+
+// Name is Key that also returns the name's text.
+func (s *Scanner) Name() (name, key []byte) {
+	if src, start := s.src, s.pos; isByte(src, start, '"') {
+		if end := plainEnd(src, start+1); has(src, end, `":`) {
+			s.pos = end + 2
+			return src[start+1 : end], src[start : end+1]
+		}
+	}
+	if key = s.String(); s.Peek() != ':' {
 		s.fail()
-		return nil
+		return nil, nil
 	}
 	s.pos++
-	return key
+	return Unquote(key), key
 }
 
 // String reads a string and returns it as written, with its quotes.
@@ -162,11 +188,14 @@ func (s *Scanner) String() []byte {
 
 // Skip reads the next value and returns it as written.
 func (s *Scanner) Skip() []byte {
-	c := s.Peek()
-	start, ok := s.pos, false
+	start, c := s.token(s.pos)
+	var ok bool
 	switch c {
 	case '"':
-		s.pos, ok = stringEnd(s.src, start+1)
+		end := plainEnd(s.src, start+1)
+		if s.pos, ok = end+1, isByte(s.src, end, '"'); !ok {
+			s.pos, ok = stringEnd(s.src, end)
+		}
 	case '{', '[':
 		s.pos, ok = s.containerEnd(start)
 	default:
