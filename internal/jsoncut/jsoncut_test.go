@@ -40,6 +40,8 @@ func TestApply(t *testing.T) {
 		{"fields trim items and keep the envelope", Shape{List: "l", Fields: paths{"id", "p.a"}}, `{"id":0,"l":[{"id":1,"x":2,"p":{"a":3,"b":4}}],"z":9}`, `{"id":0,"l":[{"id":1,"p":{"a":3}}],"z":9}`, nil},
 		{"fields find an unnamed list", Shape{Fields: paths{"id"}}, `{"n":1,"l":[{"id":1,"x":2}]}`, `{"n":1,"l":[{"id":1}]}`, nil},
 		{"fields trim one entity", Shape{Fields: paths{"id", "l.x"}}, `{"id":0,"n":1,"l":[{"id":1,"x":2}]}`, `{"id":0,"l":[{"x":2}]}`, nil},
+		{"fields of an entity leave out its list", Shape{Fields: paths{"id", "n"}}, `{"id":0,"n":1,"d":{"l":[{"id":1}]}}`, `{"id":0,"n":1}`, nil},
+		{"fields and names with dots", Shape{Fields: paths{"a", "b.c.d"}}, `[{"a.x":1,"ax":2,"b.c":{"d":3,"e":4},"b":{"c.d":5,"c.dx":6}}]`, `[{"a.x":1,"b.c":{"d":3},"b":{"c.d":5}}]`, nil},
 		{"a hidden field looks like a missing one", Shape{Hidden: paths{"x"}, Fields: paths{"id", "x", "y"}}, `[{"id":1,"x":2}]`, `[{"id":1}]`, paths{"x", "y"}},
 		{"an empty list misses no field", Shape{Fields: paths{"id"}}, `{"l":[]}`, `{"l":[]}`, nil},
 		{"the envelope can drop a value", Shape{Envelope: func(path, _ []byte) bool { return string(path) != "p.t" }}, `{"p":{"t":"x","u":1},"l":[{"p":{"t":2}}]}`, `{"p":{"u":1},"l":[{"p":{"t":2}}]}`, nil},

@@ -7,6 +7,7 @@
 package jsoncut
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -100,14 +101,16 @@ func Hide(text []byte, hidden []string) ([]byte, error) {
 
 // Hides reports whether path is, or lies within, one of the hidden paths.
 func Hides(hidden []string, path string) bool {
-	return hides(hidden, []byte("."+path+"."))
+	return hides(hidden, []byte("."+path+"."), 1)
 }
 
-// hides takes a path that starts and ends with a dot.
-func hides(hidden []string, path []byte) bool {
-	for _, h := range hidden {
-		for end := len(path) - 1; end > len(h); end-- {
-			if start := end - len(h); path[end] == '.' && path[start-1] == '.' && string(path[start:end]) == h {
+// hides takes a path that starts and ends with a dot, and finds the hidden paths
+// that end in it at offset from or later.
+func hides(hidden []string, path []byte, from int) bool {
+	for end := from; end < len(path); end++ {
+		end += bytes.IndexByte(path[end:], '.')
+		for _, h := range hidden {
+			if start := end - len(h); start > 0 && path[start-1] == '.' && string(path[start:end]) == h {
 				return true
 			}
 		}
@@ -141,7 +144,7 @@ func (w *walker) envelope() (keep bool) {
 		found := w.array()
 		found.named = string(w.name()) == w.List
 		found.usual = slices.ContainsFunc(w.Usual, func(path string) bool { return strings.EqualFold(path, string(w.name())) })
-		if found.beats(w.list) && !hides(w.Hidden, w.path) {
+		if found.beats(w.list) && !hides(w.Hidden, w.path, 1) {
 			if found.path = w.List; !found.named {
 				found.path = string(w.name())
 			}
@@ -172,10 +175,11 @@ func (w *walker) object(value func() (keep bool)) {
 	w.out = append(w.out, '{')
 	parent := len(w.path)
 	for w.in.Object(); w.in.Next(); w.path = w.path[:parent] {
-		key, before := w.in.Key(), len(w.out)
-		w.path = append(append(w.path, jsonx.Unquote(key)...), '.')
+		name, key := w.in.Name()
+		before := len(w.out)
+		w.path = append(append(w.path, name...), '.')
 		w.out = append(append(jsonx.AppendComma(w.out), key...), ':')
-		if !value() || hides(w.Hidden, w.path) {
+		if !value() || len(w.Hidden) > 0 && hides(w.Hidden, w.path, parent) {
 			w.out = w.out[:before]
 		}
 	}

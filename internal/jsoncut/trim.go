@@ -1,27 +1,27 @@
 package jsoncut
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 )
 
 // Trim returns the answer with only these paths in each item.
 func (a *Answer) Trim(fields []string) Answer {
+	buffer := bufpool.Get(len(a.Text))
+	defer buffer.Release()
 	var text []byte
 	var found []bool
 	if a.list.end > 0 {
-		memory.MakeRoom(int64(len(a.Text)))
-		text = append(make([]byte, 0, len(a.Text)), a.Text[:a.list.start]...)
-		text, found = trim(text, a.Text[a.list.start:a.list.end], fields)
-		text = append(text, a.Text[a.list.end:]...)
+		text, found = trim(append(buffer.B, a.Text[:a.list.start]...), a.Text[a.list.start:a.list.end], fields)
+		text = bufpool.Keep(append(text, a.Text[a.list.end:]...))
 	}
 	// An array that nobody named may be the list, or a part of one entity. It
 	// is whichever has more of the fields.
 	if !a.list.named && a.list.path != Root {
-		whole, inWhole := trim(nil, a.Text, fields)
-		if n := count(inWhole); a.list.end == 0 || n > 0 && n >= count(found) {
+		if whole, inWhole := trim(nil, a.reachedBy(fields), fields); a.list.end == 0 || count(inWhole) >= max(count(found), 1) {
 			text, found = whole, inWhole
 		}
 	}
@@ -37,6 +37,15 @@ func (a *Answer) Trim(fields []string) Answer {
 	return trimmed
 }
 
+// reachedBy returns the text, without the list's items if no field leads to them.
+func (a *Answer) reachedBy(fields []string) []byte {
+	first, _, _ := strings.Cut(a.list.path, ".")
+	if a.list.end == 0 || slices.ContainsFunc(fields, func(field string) bool { return strings.HasPrefix(field, first) }) {
+		return a.Text
+	}
+	return slices.Concat(a.Text[:a.list.start+1], a.Text[a.list.end-1:])
+}
+
 func count(found []bool) (n int) {
 	for _, f := range found {
 		if f {
@@ -48,57 +57,65 @@ func count(found []bool) (n int) {
 
 // trim appends valid, compact JSON with only the fields, and tells which it has.
 func trim(dst, src []byte, fields []string) ([]byte, []bool) {
-	t := trimmer{in: jsonx.NewScanner(src), out: dst, fields: fields, found: make([]bool, len(fields))}
-	t.value()
-	return t.out, t.found
+	t := trimmer{in: jsonx.NewScanner(src), found: make([]bool, len(fields))}
+	wanted := make([]wish, len(fields), 4*len(fields))
+	for i, field := range fields {
+		wanted[i] = wish{i, field}
+	}
+	return t.value(dst, wanted), t.found
 }
 
 type trimmer struct {
-	in        jsonx.Scanner
-	out, path []byte
-	fields    []string
-	found     []bool
+	in    jsonx.Scanner
+	found []bool
 }
 
-func (t *trimmer) value() {
+// A wish is the rest of a field's path, from the value that is being read.
+type wish struct {
+	field int
+	rest  string
+}
+
+func (t *trimmer) value(dst []byte, wanted []wish) []byte {
 	switch t.in.Peek() {
 	case '[':
-		t.out = append(t.out, '[')
+		dst = append(dst, '[')
 		for t.in.Array(); t.in.Next(); {
-			t.out = jsonx.AppendComma(t.out)
-			t.value()
+			dst = t.value(jsonx.AppendComma(dst), wanted)
 		}
-		t.out = append(t.out, ']')
+		return append(dst, ']')
 	case '{':
-		t.out = append(t.out, '{')
-		parent := len(t.path)
-		for t.in.Object(); t.in.Next(); t.path = t.path[:parent] {
-			t.member()
+		dst = append(dst, '{')
+		for t.in.Object(); t.in.Next(); {
+			dst = t.member(dst, wanted)
 		}
-		t.out = append(t.out, '}')
-	default:
-		t.out = append(t.out, t.in.Skip()...)
+		return append(dst, '}')
 	}
+	return append(dst, t.in.Skip()...)
 }
 
-func (t *trimmer) member() {
-	key := t.in.Key()
-	t.path = append(append(t.path, jsonx.Unquote(key)...), '.')
-	var whole, part bool
-	for i, field := range t.fields {
-		if n := len(field); n < len(t.path) && t.path[n] == '.' && string(t.path[:n]) == field {
-			whole, t.found[i] = true, true
+func (t *trimmer) member(dst []byte, wanted []wish) []byte {
+	text, key := t.in.Name()
+	name, whole, below := jsonx.Freeze(text), false, wanted[len(wanted):]
+	for _, w := range wanted {
+		switch {
+		case name == w.rest || leadsInto(w.rest, name):
+			whole, t.found[w.field] = true, true
+		case leadsInto(name, w.rest):
+			below = append(below, wish{w.field, w.rest[len(name)+1:]})
 		}
-		part = part || strings.HasPrefix(field, string(t.path))
 	}
-	if !whole && !part {
+	if !whole && len(below) == 0 {
 		t.in.Skip()
-		return
+		return dst
 	}
-	t.out = append(append(jsonx.AppendComma(t.out), key...), ':')
-	if whole {
-		t.out = append(t.out, t.in.Skip()...)
-	} else {
-		t.value()
+	if dst = append(append(jsonx.AppendComma(dst), key...), ':'); whole {
+		return append(dst, t.in.Skip()...)
 	}
+	return t.value(dst, below)
+}
+
+// leadsInto reports whether path lies below outer.
+func leadsInto(outer, path string) bool {
+	return len(outer) < len(path) && path[len(outer)] == '.' && path[:len(outer)] == outer
 }

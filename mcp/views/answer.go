@@ -22,21 +22,27 @@ type members []member
 
 func isContainer(first byte) bool { return first == '{' || first == '[' }
 
-// read appends the members of the scanner's next value, in one pass.
-func (m members) read(in *jsonx.Scanner) members {
+// eachMember reads the scanner's next value, and visits its members.
+func eachMember(in *jsonx.Scanner, visit func(name string, value []byte)) {
 	switch in.Peek() {
 	case '{':
 		for in.Object(); in.Next(); {
-			m = append(m, member{name: jsonx.Freeze(jsonx.Unquote(in.Key())), value: in.Skip()})
+			name, _ := in.Name()
+			visit(jsonx.Freeze(name), in.Skip())
 		}
 	case '[':
 		in.Array()
 		for i := 0; in.Next(); i++ {
-			m = append(m, member{name: strconv.Itoa(i), value: in.Skip()})
+			visit(strconv.Itoa(i), in.Skip())
 		}
 	default:
 		in.Skip()
 	}
+}
+
+// read appends the members of the scanner's next value.
+func (m members) read(in *jsonx.Scanner) members {
+	eachMember(in, func(name string, value []byte) { m = append(m, member{name: name, value: value}) })
 	return m
 }
 

@@ -11,8 +11,9 @@ import (
 type selection []branch
 
 type branch struct {
-	name  string
-	below selection
+	// key is the name as JSON, with its colon.
+	name, key string
+	below     selection
 }
 
 func newSelection(paths []string) (s selection) {
@@ -28,7 +29,7 @@ func (s selection) with(names []string) selection {
 	}
 	i := slices.IndexFunc(s, func(b branch) bool { return b.name == names[0] })
 	if i < 0 {
-		return append(s, branch{names[0], selection(nil).with(names[1:])})
+		return append(s, branch{names[0], string(jsonx.AppendKey(nil, names[0])), selection(nil).with(names[1:])})
 	}
 	if s[i].below != nil {
 		s[i].below = s[i].below.with(names[1:])
@@ -37,22 +38,29 @@ func (s selection) with(names []string) selection {
 }
 
 // usualMembers is the room for an item's members that needs no allocation.
-const usualMembers = 48
+const usualMembers = 32
 
 // appendItem appends the selected parts of the scanner's next value.
 func (s selection) appendItem(dst []byte, in *jsonx.Scanner) []byte {
 	if s == nil || !isContainer(in.Peek()) {
 		return append(dst, in.Skip()...)
 	}
-	item := make(members, 0, usualMembers).read(in)
+	values := append(make([][]byte, 0, usualMembers), make([][]byte, len(s))...)
+	eachMember(in, func(name string, value []byte) {
+		for i := range s {
+			if s[i].name == name && values[i] == nil {
+				values[i] = value
+			}
+		}
+	})
 	dst = append(dst, '{')
-	for _, b := range s {
-		switch value := item.get(b.name).value; {
+	for i, b := range s {
+		switch value, keyed := values[i], append(jsonx.AppendComma(dst), b.key...); {
 		case value == nil:
 		case b.below == nil:
-			dst = append(jsonx.AppendKey(dst, b.name), value...)
+			dst = append(keyed, value...)
 		case isContainer(value[0]):
-			keyed, inner := jsonx.AppendKey(dst, b.name), jsonx.NewScanner(value)
+			inner := jsonx.NewScanner(value)
 			if longer := b.below.appendItem(keyed, &inner); len(longer) > len(keyed)+len("{}") {
 				dst = longer
 			}
@@ -72,7 +80,10 @@ func (s selection) appendAnswer(dst []byte, a answer) (_ []byte, count int) {
 	dst = append(append(dst, a.text[:items.end-len(items.value)]...), '[')
 	in := jsonx.NewScanner(items.value)
 	for in.Array(); in.Next(); count++ {
-		dst = s.appendItem(jsonx.AppendComma(dst), &in)
+		start := len(dst)
+		if dst = s.appendItem(jsonx.AppendComma(dst), &in); count == 0 { // the others are likely to shrink as much
+			dst = slices.Grow(dst, (len(dst)-start+len(","))*(len(a.text)/in.Offset()+1))
+		}
 	}
 	return append(append(dst, ']'), a.text[items.end:]...), count
 }
