@@ -152,8 +152,9 @@ func searchCatalog(_ context.Context, call *Call) (*Result, error) {
 	for _, api := range slices.DeleteFunc(o.missing(), func(api string) bool { return !o.concerns(api) }) {
 		warnings = append(warnings, fmt.Sprintf("The backend %s is not available, so it was not searched.", api))
 	}
-	found := o.index().Search(call.Args.Get("query").Str, visible)
-	matched := len(found) > 0
+	query, full := call.Args.Get("query").Str, call.Args.Get("detail").Str == "full"
+	found, total := o.index().Search(query, o.searchLimit(call.Args, full), visible)
+	matched := total > 0
 	if !matched {
 		// A list to narrow down serves a model better than a dead end.
 		for i := range o.targets {
@@ -161,26 +162,20 @@ func searchCatalog(_ context.Context, call *Call) (*Result, error) {
 				found = append(found, i)
 			}
 		}
+		found, total, full = found[:min(len(found), o.searchLimit(call.Args, false))], len(found), false
 		warnings = append(warnings, "Nothing matched, so this is the start of the whole catalog. Try other words.")
 	}
 
-	full := matched && call.Args.Get("detail").Str == "full"
-	limit := o.layout.maxResults
-	if full {
-		limit = o.layout.maxFullResults
-	}
-	if asked := call.Args.Get("limit"); asked.Exists() && asked.Num < float64(limit) {
-		limit = int(asked.Int())
-	}
-	out := fmt.Appendf(nil, `{"matched":%t,"total":%d,"results":[`, matched, len(found))
+	out := fmt.Appendf(call.Buffer(min(call.limit, smallAnswer)).B, `{"matched":%t,"total":%d,"results":[`, matched, total)
 	room := call.Room(nil, warnings) - len("]}")
-	for n, i := range found[:min(limit, len(found))] {
-		summary := o.brief(o.targets[i])
+	for n, i := range found {
+		var summary []byte
 		if full {
 			// Only the best match may be abridged; a later one is better left brief.
-			if described := o.full(o.targets[i], room-len(out)-1, n == 0); described != nil {
-				summary = described
-			}
+			summary = o.full(o.targets[i], room-len(out)-1, n == 0)
+		}
+		if summary == nil {
+			summary = o.brief(o.targets[i])
 		}
 		if len(out)+1+len(summary) > room {
 			break
@@ -188,6 +183,17 @@ func searchCatalog(_ context.Context, call *Call) (*Result, error) {
 		out = append(jsonx.AppendComma(out), summary...)
 	}
 	return &Result{Data: append(out, "]}"...), Warnings: warnings}, nil
+}
+
+func (o *outlook) searchLimit(args Args, full bool) int {
+	limit := o.layout.maxResults
+	if full {
+		limit = o.layout.maxFullResults
+	}
+	if asked := args.Get("limit"); asked.Exists() && asked.Num < float64(limit) {
+		return int(asked.Int())
+	}
+	return limit
 }
 
 // searchScope returns which targets a search covers.

@@ -67,28 +67,13 @@ func (s *Schema) MarshalJSON() ([]byte, error) { return s.appendJSON(make([]byte
 // again at each level.
 func (s *Schema) appendJSON(dst []byte) []byte {
 	dst = append(dst, '{')
-	text := func(name, value string) {
-		if value != "" {
-			dst = jsonx.AppendString(jsonx.AppendKey(dst, name), value)
-		}
-	}
 	raw := func(name, value string, present bool) {
 		if present {
 			dst = append(jsonx.AppendKey(dst, name), value...)
 		}
 	}
-	list := func(name string, values []string) {
-		if len(values) > 0 {
-			dst = append(jsonx.AppendKey(dst, name), '[')
-			for _, value := range values {
-				dst = jsonx.AppendString(jsonx.AppendComma(dst), value)
-			}
-			dst = append(dst, ']')
-		}
-	}
-	text("type", string(s.Type))
-	text("description", s.Description+s.Reference)
-	list("enum", s.Enum)
+	dst = appendText(appendText(dst, "type", string(s.Type)), "description", s.Description+s.Reference)
+	dst = appendTexts(dst, "enum", s.Enum)
 	raw("default", string(s.Default), len(s.Default) > 0)
 	raw("minimum", string(s.Minimum), s.Minimum != "")
 	raw("maximum", string(s.Maximum), s.Maximum != "")
@@ -108,6 +93,25 @@ func (s *Schema) appendJSON(dst []byte) []byte {
 		dst = append(dst, '}')
 	}
 	raw("additionalProperties", "false", s.Strict)
-	list("required", required)
-	return append(dst, '}')
+	return append(appendTexts(dst, "required", required), '}')
+}
+
+// appendText appends a member, unless its text is empty.
+func appendText(dst []byte, name, text string) []byte {
+	if text == "" {
+		return dst
+	}
+	return jsonx.AppendString(jsonx.AppendKey(dst, name), text)
+}
+
+// appendTexts appends a member, unless its list is empty.
+func appendTexts(dst []byte, name string, texts []string) []byte {
+	if len(texts) == 0 {
+		return dst
+	}
+	dst = append(jsonx.AppendKey(dst, name), '[')
+	for _, text := range texts {
+		dst = jsonx.AppendString(jsonx.AppendComma(dst), text)
+	}
+	return append(dst, ']')
 }

@@ -2,51 +2,34 @@ package mcp
 
 import (
 	"cmp"
-	"slices"
+	"strconv"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 // briefText is the length of a description among many.
 const briefText = 300
 
-// A summary describes a target to a model, in the words of execute_operation.
-type summary struct {
-	API         string `json:"api"`
-	EntitySet   string `json:"entitySet,omitempty"`
-	Label       string `json:"label,omitempty"`
-	Category    string `json:"category,omitempty"`
-	Description string `json:"description,omitempty"`
-	// Operations are names in a brief summary, and operationSummaries in a full one.
-	Operations    []any    `json:"operations"`
-	NavProperties []string `json:"navProperties,omitempty"`
-	Detail        any      `json:"detail,omitempty"`
-}
-
-type operationSummary struct {
-	Operation   string  `json:"operation"`
-	ReadOnly    bool    `json:"readOnly"`
-	Description string  `json:"description,omitempty"`
-	Arguments   *Schema `json:"arguments"`
-}
-
-func newSummary(t *target) *summary {
-	s := &summary{API: t.api.Name, Label: t.Label, Category: t.Category, Description: t.Description, Operations: []any{}}
+// appendSummary opens an object that describes a target to a model, in the words
+// of execute_operation, and the array of its operations.
+func appendSummary(dst []byte, t *target, description string) []byte {
+	dst = jsonx.AppendString(append(dst, `{"api":`...), t.api.Name)
 	if t.EntitySet {
-		s.EntitySet = t.Name
+		dst = appendText(dst, "entitySet", t.Name)
 	}
-	return s
+	dst = appendText(appendText(appendText(dst, "label", t.Label), "category", t.Category), "description", description)
+	return append(dst, `,"operations":[`...)
 }
 
 func (o *outlook) brief(t *target) []byte {
-	s := newSummary(t)
-	s.Description = excerpt.Of(s.Description, briefText)
+	out := appendSummary(make([]byte, 0, 512), t, excerpt.Of(t.Description, briefText))
 	for _, en := range t.entries {
 		if en.op.Navigation == "" && o.permits(en) {
-			s.Operations = append(s.Operations, en.op.Name)
+			out = jsonx.AppendString(jsonx.AppendComma(out), en.op.Name)
 		}
 	}
-	return mustMarshal(s)
+	return append(out, "]}"...)
 }
 
 // An abridgement limits the texts and the depth of the schemas in a summary.
@@ -58,26 +41,34 @@ var abridgements = []abridgement{{MaxDescription, 100}, {briefText, 100}, {brief
 
 // full describes a target in at most room bytes, or returns nil.
 func (o *outlook) full(t *target, room int, abridge bool) []byte {
-	s := newSummary(t)
+	var operations []*entry
+	var navigations []string
+	for _, en := range t.entries {
+		switch {
+		case !o.permits(en):
+		case en.op.Navigation == "":
+			operations = append(operations, en)
+		default:
+			navigations = append(navigations, en.op.Navigation)
+		}
+	}
+	tail := appendTexts([]byte("]"), "navProperties", navigations)
 	if t.Detail != nil {
-		s.Detail = t.Detail(o.rights[t.api.Name], room*2/3)
-	}
-	entries := slices.DeleteFunc(slices.Clone(t.entries), func(en *entry) bool { return !o.permits(en) })
-	for _, en := range entries {
-		if en.op.Navigation != "" {
-			s.NavProperties = append(s.NavProperties, en.op.Navigation)
+		if detail := t.Detail(o.rights[t.api.Name], room*2/3); detail != nil {
+			tail = append(jsonx.AppendKey(tail, "detail"), mustMarshal(detail)...)
 		}
 	}
+	head := appendSummary(make([]byte, 0, len(tail)+4096), t, t.Description)
 	for _, a := range abridgements {
-		s.Operations = s.Operations[:0]
-		for _, en := range entries {
-			if en.op.Navigation == "" {
-				d := o.describe(en)
-				s.Operations = append(s.Operations, operationSummary{en.op.Name, !en.writes(), excerpt.Of(d.Text, a.text), d.Input.abridged(a)})
-			}
+		out := head
+		for _, en := range operations {
+			d := o.describe(en)
+			out = jsonx.AppendString(append(jsonx.AppendComma(out), `{"operation":`...), en.op.Name)
+			out = appendText(strconv.AppendBool(append(out, `,"readOnly":`...), !en.writes()), "description", excerpt.Of(d.Text, a.text))
+			out = append(d.Input.abridged(a).appendJSON(append(out, `,"arguments":`...)), '}')
 		}
-		if encoded := mustMarshal(s); len(encoded) <= room {
-			return encoded
+		if out = append(append(out, tail...), '}'); len(out) <= room {
+			return out
 		}
 		if !abridge {
 			break

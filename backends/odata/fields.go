@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
@@ -27,7 +29,9 @@ type shownField struct {
 }
 
 // fields returns what the caller sees, with the members of complex properties.
-func (sc *scope) fields() []shownField { return sc.appendFields(nil, "", maxFieldDepth) }
+func (sc *scope) fields() []shownField {
+	return sc.appendFields(make([]shownField, 0, sc.layout.own), "", maxFieldDepth)
+}
 
 func (sc *scope) appendFields(shown []shownField, prefix string, depth int) []shownField {
 	for i := range sc.layout.own {
@@ -58,13 +62,15 @@ const (
 // are given up last, and a field only when not even its name fits.
 func fieldLines(fields []shownField, room int) []string {
 	const punctuation = len(`"",`)
-	var lines []string
+	lines := make([]string, 0, len(fields))
 	for level := withDescriptions; level >= namesOnly; level-- {
 		lines = lines[:0]
 		size := 0
 		for _, f := range fields {
 			line := f.line(level)
-			lines, size = append(lines, line), size+len(line)+punctuation+strings.Count(line, `"`)
+			if lines, size = append(lines, line), size+len(line)+punctuation+strings.Count(line, `"`); size > room {
+				break
+			}
 		}
 		if size <= room {
 			return lines
@@ -74,7 +80,7 @@ func fieldLines(fields []shownField, room int) []string {
 	room -= len(more) + 2*punctuation
 	for i, line := range lines {
 		if room -= len(line) + punctuation + strings.Count(line, `"`); room < 0 {
-			return append(lines[:i], fmt.Sprintf(more, len(lines)-i))
+			return append(lines[:i], fmt.Sprintf(more, len(fields)-i))
 		}
 	}
 	return lines
@@ -89,7 +95,7 @@ func (f shownField) line(level verbosity) string {
 	} else {
 		label = f.navigation.Label
 	}
-	if traits := f.traits(level); len(traits) > 0 && level >= withTypes {
+	if traits := f.appendTraits(make([]string, 0, 8), level); len(traits) > 0 && level >= withTypes {
 		line += " (" + strings.Join(traits, ", ") + ")"
 	}
 	if level < withDescriptions || sameWords(description, label) || sameWords(description, f.name) {
@@ -108,7 +114,7 @@ func (f shownField) line(level verbosity) string {
 	return line
 }
 
-func (f shownField) traits(level verbosity) []string {
+func (f shownField) appendTraits(traits []string, level verbosity) []string {
 	sc, p := f.scope, f.property
 	if p == nil {
 		target := f.navigation.Type.Name
@@ -116,11 +122,10 @@ func (f shownField) traits(level verbosity) []string {
 			target = child.owner.Name
 		}
 		if f.navigation.Collection {
-			return []string{"many " + target}
+			return append(traits, "many "+target)
 		}
-		return []string{"one " + target}
+		return append(traits, "one "+target)
 	}
-	var traits []string
 	add := func(holds bool, trait string) {
 		if holds {
 			traits = append(traits, trait)
@@ -133,7 +138,7 @@ func (f shownField) traits(level verbosity) []string {
 		typ.Enum = nil
 	}
 	add(typ.Kind != edm.String || typ.Collection, typeName(typ))
-	add(p.Digits && p.Type.MaxLength > 0, fmt.Sprintf("%d digits", p.Type.MaxLength))
+	add(p.Digits && p.Type.MaxLength > 0, strconv.Itoa(int(p.Type.MaxLength))+" digits")
 	add(sc.typ.IsKey(p), "key")
 	add(p.Unit != "" && !sc.hides(p.Unit), "in "+p.Unit)
 	add(scalar && m.NotFilterable && !sc.set.NoFilter, "no filter")
@@ -142,8 +147,8 @@ func (f shownField) traits(level verbosity) []string {
 		add(sc.set.Required(p), "required in filter")
 		if hint := sc.set.FilterRestrictions[p.Name]; p.FilterRestriction != edm.AnyExpression {
 			add(true, "filter only by "+restrictionNames[p.FilterRestriction])
-		} else {
-			add(hint != edm.AnyExpression, "filter best by "+restrictionNames[hint])
+		} else if hint != edm.AnyExpression {
+			add(true, "filter best by "+restrictionNames[hint])
 		}
 	}
 	return traits
@@ -185,13 +190,23 @@ var typeNames = map[edm.Kind]string{
 
 // sameWords reports whether two texts differ only in case, spaces and punctuation.
 func sameWords(a, b string) bool {
-	letters := func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
+	for {
+		var x, y rune
+		x, a = cutLetter(a)
+		if y, b = cutLetter(b); x != y || x == 0 {
+			return x == y
 		}
-		return -1
 	}
-	return strings.Map(letters, a) == strings.Map(letters, b)
+}
+
+// cutLetter returns the next letter or digit in lower case, or 0.
+func cutLetter(text string) (letter rune, rest string) {
+	for i, r := range text {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r), text[i+utf8.RuneLen(r):]
+		}
+	}
+	return 0, ""
 }
 
 // setDetail is what a full search and the set's resource show.

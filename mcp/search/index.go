@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 )
 
 // A Document is something that can be found.
@@ -31,8 +32,9 @@ const manyKeywords = 40
 type Index struct {
 	terms map[string]*term
 	// stems are the keys of terms, sorted.
-	stems []string
-	docs  []entry
+	stems  []string
+	docs   []entry
+	sheets sync.Pool
 }
 
 // A term is a stem, with the documents that have it in ascending order.

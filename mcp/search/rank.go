@@ -1,9 +1,9 @@
 package search
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -28,40 +28,60 @@ type reading struct {
 	weight, rarity float64
 }
 
-// Search returns the documents that match any word of query and are visible,
-// best first. A nil visible allows all.
+// Search counts the documents that match any word of query and are visible, and
+// returns the best of them, best first, up to a limit of at least 1. A nil visible
+// allows all.
 //
 // A document scores for each concept of the query that it has, the more the
 // rarer it is and the nearer to the title. It gains again by the share of its
 // title that was asked for, which puts SalesOrder before SalesOrderItemText.
-func (x *Index) Search(query string, visible func(doc int) bool) []int {
+func (x *Index) Search(query string, limit int, visible func(doc int) bool) (best []int, total int) {
 	query = strings.TrimSpace(query[:min(len(query), maxQuery)])
-	tallies, best := make([]tally, len(x.docs)), make([]match, len(x.docs))
-	for _, c := range x.concepts(query) {
-		clear(best)
-		for i := range c {
-			c[i].match(best)
-		}
-		for doc, m := range best {
-			if m.reading != nil {
-				tallies[doc].add(m, &x.docs[doc])
-			}
-		}
-	}
-
-	var found []int
+	sheet := x.score(query)
+	defer x.sheets.Put(sheet)
+	tallies := sheet.tallies
 	for doc := range tallies {
 		t, exact := &tallies[doc], query != "" && strings.EqualFold(x.docs[doc].name, query)
 		if t.score == 0 && !exact || visible != nil && !visible(doc) {
 			continue
 		}
-		found = append(found, doc)
 		if t.score *= t.boost() * x.docs[doc].stature; exact {
 			t.score = math.Inf(1)
 		}
+		if total++; len(best) == limit && tallies[best[limit-1]].score >= t.score {
+			continue
+		}
+		rank := sort.Search(len(best), func(i int) bool { return tallies[best[i]].score < t.score })
+		best = slices.Insert(best[:min(len(best), limit-1)], rank, doc)
 	}
-	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(tallies[b].score, tallies[a].score), a-b) })
-	return found
+	return best, total
+}
+
+// A sheet is one search's notes on each document.
+type sheet struct {
+	tallies []tally
+	// matches are those of the concept at hand, and matched says which are set.
+	matches []match
+	matched []int32
+}
+
+func (x *Index) score(query string) *sheet {
+	s, _ := x.sheets.Get().(*sheet)
+	if s == nil {
+		s = &sheet{tallies: make([]tally, len(x.docs)), matches: make([]match, len(x.docs))}
+	}
+	clear(s.tallies)
+	for _, c := range x.concepts(query) {
+		for i := range c {
+			c[i].match(s)
+		}
+		for _, doc := range s.matched {
+			s.tallies[doc].add(s.matches[doc], &x.docs[doc])
+			s.matches[doc] = match{}
+		}
+		s.matched = s.matched[:0]
+	}
+	return s
 }
 
 // A match is the reading of a concept that suits a document best.
@@ -136,15 +156,18 @@ func (x *Index) appendReading(c concept, phrase []string, weight float64) concep
 	return append(c, r)
 }
 
-// match puts r into best for each document that it suits better.
-func (r *reading) match(best []match) {
+// match notes r for each document that it suits better.
+func (r *reading) match(s *sheet) {
 	for _, p := range r.terms[0].postings {
 		weight := p.weight
 		for _, t := range r.terms[1:] {
 			weight = min(weight, t.weightIn(p.doc))
 		}
-		if score := r.weight * r.rarity * float64(weight); score > best[p.doc].score {
-			best[p.doc] = match{r, score}
+		if score := r.weight * r.rarity * float64(weight); score > s.matches[p.doc].score {
+			if s.matches[p.doc].reading == nil {
+				s.matched = append(s.matched, p.doc)
+			}
+			s.matches[p.doc] = match{r, score}
 		}
 	}
 }

@@ -51,7 +51,7 @@ func TestTheBestMatchComesFirst(t *testing.T) {
 		"materialst":           "ZC_MARA",
 		"getAll":               "getAll",
 	} {
-		if found := index.Search(query, nil); len(found) == 0 || documents[found[0]].Name != want {
+		if found, _ := index.Search(query, 1, nil); len(found) == 0 || documents[found[0]].Name != want {
 			t.Errorf("%q: found %v, want %s first", query, found, want)
 		}
 	}
@@ -60,8 +60,21 @@ func TestTheBestMatchComesFirst(t *testing.T) {
 func TestOnlyVisibleMatchesAreFound(t *testing.T) {
 	index := New(documents)
 	for query, want := range map[string][]int{"supplier": {5}, "A_Supplier": {5}, "zebra": nil, "": nil, " ?! ": nil} {
-		if found := index.Search(query, func(doc int) bool { return doc != 3 }); !slices.Equal(found, want) {
+		if found, _ := index.Search(query, len(documents)+1, func(doc int) bool { return doc != 3 }); !slices.Equal(found, want) {
 			t.Errorf("%q: found %v, want %v", query, found, want)
+		}
+	}
+}
+
+func TestALimitKeepsTheStartOfTheRanking(t *testing.T) {
+	index := New(slices.Repeat(documents, 3))
+	all, total := index.Search("sales order item of a vendor", 1000, nil)
+	if len(all) != total || total < 9 || !slices.IsSorted(all[:3]) {
+		t.Fatalf("found %v of %d; equals must keep their order", all, total)
+	}
+	for limit := 1; limit <= total; limit++ {
+		if found, n := index.Search("sales order item of a vendor", limit, nil); n != total || !slices.Equal(found, all[:limit]) {
+			t.Errorf("limit %d: found %v of %d", limit, found, n)
 		}
 	}
 }
@@ -95,7 +108,7 @@ func FuzzSearch(f *testing.F) {
 	f.Add("A_BPBank得意先", "vendor's POs \xff")
 	f.Fuzz(func(t *testing.T, name, query string) {
 		index := New(append(slices.Clone(documents), Document{Name: name, Label: query}))
-		found := index.Search(query, func(doc int) bool { return doc%2 == 1 })
+		found, _ := index.Search(query, len(documents)+1, func(doc int) bool { return doc%2 == 1 })
 		for i, doc := range found {
 			if doc%2 == 0 || slices.Index(found, doc) != i {
 				t.Fatalf("found %v", found)
@@ -110,7 +123,7 @@ func BenchmarkSearch(b *testing.B) {
 			index := New(slices.Repeat(documents, size/len(documents)))
 			b.ReportAllocs()
 			for b.Loop() {
-				index.Search("open sales order items of a vendor", nil)
+				index.Search("open sales order items of a vendor", 20, nil)
 			}
 		})
 	}

@@ -148,15 +148,21 @@ func numbered(prefix string, n int) []string {
 	return names
 }
 
-const writtenFields = `"DocumentField0":"Plant 1710","DocumentField1":12.25,"DocumentField3":"2026-01-31","DocumentField4":true`
+// written returns the members that give a value to the first n fields of a document.
+func written(n int) string {
+	values := map[string]string{"String": `"Plant 1710"`, "Decimal": "12.25", "DateTime": `"2026-01-31"`, "Boolean": "true", "DateTimeOffset": `"2026-01-31T09:30:00Z"`, "Int32": "7"}
+	return rows(n, func(field int, _ *rand.Rand) string {
+		return fmt.Sprintf("%q:%s", fieldName(field), values[v2.kind(field)])
+	})
+}
 
 func (r rig) updating(_ *testing.B, n int) job {
-	const body = "{" + writtenFields + "}"
+	body := "{" + written(n) + "}"
 	return r.writing(service{fields: n}, "update", `{"key":{"ID":"1"},"body":`+body+`}`, http.MethodPatch, "('1')", body)
 }
 
 func (r rig) creating(_ *testing.B, n int) job {
-	body := `{` + writtenFields + `,"to_Child":[` + rows(n, func(int, *rand.Rand) string { return "{" + writtenFields + "}" }) + `]}`
+	body := `{` + written(4) + `,"to_Child":[` + rows(n, func(int, *rand.Rand) string { return "{" + written(4) + "}" }) + `]}`
 	return r.writing(service{fields: 16, children: []int{n}}, "create", `{"body":`+body+`}`, http.MethodPost, "", body)
 }
 
