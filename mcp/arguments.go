@@ -63,35 +63,36 @@ func (c *Call) digest() string {
 		for _, part := range [...]string{c.API, c.entry.entitySet(), c.Operation.Name, c.Operation.Navigation, c.Tool} {
 			canonical = appendSized(canonical, part)
 		}
-		sum := sha256.Sum256(appendCanonical(canonical, gjson.Parse(string(c.request.Args))))
+		sum := sha256.Sum256(appendCanonical(canonical, jsonx.Bytes(string(c.request.Args))))
 		c.digested.sum = string(sum[:])
 	})
 	return c.digested.sum
 }
 
-func appendCanonical(dst []byte, value gjson.Result) []byte {
-	if value.Type == gjson.String {
-		return appendSized(append(dst, '"'), value.Str)
-	}
-	if value.Type != gjson.JSON {
-		return appendSized(append(dst, '='), value.Raw)
-	}
+// appendCanonical takes JSON that conformArgs has written.
+func appendCanonical(dst, value []byte) []byte {
 	type member struct {
 		name  string
-		value gjson.Result
+		value []byte
 	}
-	members := make([]member, 0, 8)
-	if value.IsObject() {
-		for name, text := range jsonx.Members(value.Raw) {
-			members = append(members, member{name, jsonx.Value(text)})
+	members := make([]member, 0, 16)
+	switch value[0] {
+	case '"':
+		return appendSized(append(dst, '"'), jsonx.Freeze(jsonx.Unquote(value)))
+	case '{':
+		for name, text := range jsonx.Members(jsonx.Freeze(value)) {
+			members = append(members, member{name, text})
 		}
 		slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
-	} else {
-		for _, item := range value.ForEach {
-			members = append(members, member{value: item})
+	case '[':
+		s := jsonx.NewScanner(value)
+		for s.Array(); s.Next(); {
+			members = append(members, member{value: s.Skip()})
 		}
+	default:
+		return appendSized(append(dst, '='), jsonx.Freeze(value))
 	}
-	dst = binary.AppendUvarint(append(dst, value.Raw[0]), uint64(len(members)))
+	dst = binary.AppendUvarint(append(dst, value[0]), uint64(len(members)))
 	for _, m := range members {
 		dst = appendCanonical(appendSized(dst, m.name), m.value)
 	}

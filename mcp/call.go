@@ -66,14 +66,7 @@ type Call struct {
 type Args string
 
 // Get returns the argument with exactly this name.
-func (a Args) Get(name string) gjson.Result {
-	for key, value := range jsonx.Members(string(a)) {
-		if key == name {
-			return jsonx.Value(value)
-		}
-	}
-	return gjson.Result{}
-}
+func (a Args) Get(name string) gjson.Result { return jsonx.Member(string(a), name) }
 
 // A Request names an operation and its arguments, in one of three ways: by
 // Tool; by API and Operation, with EntitySet and Navigation where they apply;
@@ -89,6 +82,8 @@ type Request struct {
 	Position []byte
 
 	readOnly bool
+	// scanned is true if a [jsonx.Scanner] has passed Args already.
+	scanned bool
 }
 
 // A Trail is what the audit line says about a call's work in the backend. It

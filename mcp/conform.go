@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/memory"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
@@ -43,16 +44,21 @@ func (m *mismatch) in(name string) *mismatch {
 
 // conformArgs checks arguments against their schema, and returns them converted
 // to their declared types, with defaults, and without those of the engine.
-func conformArgs(schema *Schema, args Args) (Args, control, error) {
+// scanned says that they are known to be JSON.
+func conformArgs(schema *Schema, args Args, scanned bool) (Args, control, error) {
 	var ctl control
-	value, m := parse(cmp.Or(string(args), "null"))
+	read := parse
+	if scanned {
+		read = parseScanned
+	}
+	value, m := read(cmp.Or(string(args), "null"))
 	if value.Type == gjson.Null {
 		value = gjson.Parse("{}")
 	}
 	var out []byte
 	if m == nil {
 		memory.MakeRoom(int64(len(args)))
-		out, m = schema.object(make([]byte, 0, len(args)+32), value, &ctl)
+		out, m = schema.object(make([]byte, 0, len(args)+32), value, 1, &ctl)
 	}
 	if m == nil { // JSON that came in strings counts too
 		m = checkCount(out)
@@ -72,7 +78,11 @@ func parse(text string) (gjson.Result, *mismatch) {
 	if err := s.End(); err != nil {
 		return gjson.Result{}, mismatchf("cannot be read: %v.", err)
 	}
-	return gjson.Parse(jsonx.Freeze(value)), checkCount(value)
+	return parseScanned(jsonx.Freeze(value))
+}
+
+func parseScanned(text string) (gjson.Result, *mismatch) {
+	return gjson.Parse(text), checkCount(jsonx.Bytes(text))
 }
 
 // checkCount refuses valid JSON of more than maxValues values.
@@ -105,7 +115,8 @@ func countValues(s *jsonx.Scanner) int {
 }
 
 // conform appends value as s declares it. Null passes, for a backend to judge.
-func (s *Schema) conform(dst []byte, value gjson.Result) ([]byte, *mismatch) {
+// depth counts the objects and arrays around it.
+func (s *Schema) conform(dst []byte, value gjson.Result, depth int) ([]byte, *mismatch) {
 	if s == nil {
 		s = &Schema{}
 	}
@@ -113,9 +124,9 @@ func (s *Schema) conform(dst []byte, value gjson.Result) ([]byte, *mismatch) {
 	case value.Type == gjson.Null:
 		return append(dst, "null"...), nil
 	case s.Type == Object || s.Type == "" && value.IsObject():
-		return s.object(dst, value, nil)
+		return s.object(dst, value, depth+1, nil)
 	case s.Type == Array || s.Type == "" && value.IsArray():
-		return s.array(dst, value)
+		return s.array(dst, value, depth+1)
 	case s.Type == String:
 		return s.text(dst, value)
 	case s.Type == Integer || s.Type == Number:
@@ -138,8 +149,11 @@ func scalar(value gjson.Result) string {
 }
 
 // unwrap returns the JSON that a model sent inside a string, if it starts with
-// bracket, and otherwise value.
-func unwrap(value gjson.Result, bracket string) (gjson.Result, *mismatch) {
+// bracket, and otherwise value. Such JSON counts toward the limit on depth.
+func unwrap(value gjson.Result, bracket string, depth int) (gjson.Result, *mismatch) {
+	if depth > jsonx.MaxDepth {
+		return value, mismatchf("cannot be read: %v.", jsonx.ErrTooDeep)
+	}
 	if value.Type == gjson.String && strings.HasPrefix(strings.TrimSpace(value.Str), bracket) {
 		return parse(value.Str)
 	}
@@ -207,19 +221,19 @@ func exact(digits string) *big.Float {
 	return f
 }
 
-func (s *Schema) array(dst []byte, value gjson.Result) ([]byte, *mismatch) {
-	value, m := unwrap(value, "[")
+func (s *Schema) array(dst []byte, value gjson.Result, depth int) ([]byte, *mismatch) {
+	value, m := unwrap(value, "[", depth)
 	if m != nil {
 		return nil, m
 	}
 	dst = append(dst, '[')
 	if !value.IsArray() { // one item stands for a list of one
-		dst, m = s.Items.conform(dst, value)
+		dst, m = s.Items.conform(dst, value, depth)
 		return append(dst, ']'), m
 	}
 	i := 0
 	value.ForEach(func(_, item gjson.Result) bool {
-		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item); m != nil {
+		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item, depth); m != nil {
 			m.in("[" + strconv.Itoa(i) + "]")
 		}
 		i++
@@ -230,8 +244,8 @@ func (s *Schema) array(dst []byte, value gjson.Result) ([]byte, *mismatch) {
 
 // object conforms an object. ctl is not nil for the arguments themselves, where
 // null means omitted and defaults apply.
-func (s *Schema) object(dst []byte, value gjson.Result, ctl *control) ([]byte, *mismatch) {
-	value, m := unwrap(value, "{")
+func (s *Schema) object(dst []byte, value gjson.Result, depth int, ctl *control) ([]byte, *mismatch) {
+	value, m := unwrap(value, "{", depth)
 	if m != nil {
 		return nil, m
 	}
@@ -241,15 +255,21 @@ func (s *Schema) object(dst []byte, value gjson.Result, ctl *control) ([]byte, *
 	open := s.Open || ctl == nil && len(s.Properties) == 0
 	names, omitted := make([]string, 0, 16), []string(nil)
 	dst = append(dst, '{')
+	properties := byname.In(s.Properties, func(p Property) string { return p.Name })
 	for name, text := range jsonx.Members(value.Raw) {
 		names = append(names, name)
-		switch p, v := s.property(name), jsonx.Value(text); {
-		case p == nil && !open:
+		var schema *Schema
+		i := properties.Index(name)
+		if i >= 0 {
+			schema = s.Properties[i].Schema
+		}
+		switch v := jsonx.Value(text); {
+		case i < 0 && !open:
 			return nil, s.unknown(name)
 		case ctl != nil && v.Type == gjson.Null:
 			omitted = append(omitted, name)
 		default:
-			if dst, m = appendMember(dst, name, v, p, ctl); m != nil {
+			if dst, m = appendMember(dst, name, v, schema, depth, ctl); m != nil {
 				return nil, m
 			}
 		}
@@ -276,12 +296,8 @@ func (s *Schema) object(dst []byte, value gjson.Result, ctl *control) ([]byte, *
 	return append(dst, '}'), nil
 }
 
-func appendMember(dst []byte, name string, value gjson.Result, p *Property, ctl *control) ([]byte, *mismatch) {
-	var schema *Schema
-	if p != nil {
-		schema = p.Schema
-	}
-	out, m := schema.conform(jsonx.AppendKey(dst, name), value)
+func appendMember(dst []byte, name string, value gjson.Result, schema *Schema, depth int, ctl *control) ([]byte, *mismatch) {
+	out, m := schema.conform(jsonx.AppendKey(dst, name), value, depth)
 	if m != nil {
 		return nil, m.in(suggest.Clip(name))
 	}
@@ -289,15 +305,6 @@ func appendMember(dst []byte, name string, value gjson.Result, p *Property, ctl 
 		return out[:len(dst)], nil
 	}
 	return out, nil
-}
-
-func (s *Schema) property(name string) *Property {
-	for i := range s.Properties {
-		if s.Properties[i].Name == name {
-			return &s.Properties[i]
-		}
-	}
-	return nil
 }
 
 func (s *Schema) unknown(name string) *mismatch {

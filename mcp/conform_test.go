@@ -61,7 +61,8 @@ func TestBadArgumentsAreRefusedWithTheWayOut(t *testing.T) {
 		`[]`:                            "must be an object",
 		`{"top":`:                       "cannot be read",
 		"{\"text\":\"\xff\"}":           "cannot be read",
-		`{"body":{"a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}}`: "limit of 100",
+		`{"body":{"a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}}`:   "limit of 100",
+		`{"body":"{\"a\":` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}"}`: "limit of 100",
 	} {
 		g.Fail("Books_echo", args, mcp.InvalidArguments, want)
 	}

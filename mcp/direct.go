@@ -35,7 +35,7 @@ func (o *origin) direct(ctx context.Context, m *message, dst []part) (response [
 		o.reply = replyIn(string(jsonx.Unquote(m.requestState)), responses)
 	}
 	// Validation copies the arguments, so they do not outlive the body's buffer.
-	a := o.answer(ctx, Request{Tool: tool, Args: Args(jsonx.Freeze(m.arguments))})
+	a := o.answer(ctx, Request{Tool: tool, Args: Args(jsonx.Freeze(m.arguments)), scanned: true})
 	return o.engine.appendAnswer(dst, m, &a), a.challenge()
 }
 

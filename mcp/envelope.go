@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -159,23 +160,24 @@ func (c *Call) appendWarnings(dst []byte, warnings []string) []byte {
 
 // failure returns the answer for a failed call.
 func (o *origin) failure(e *Error) answer {
-	type body struct {
-		Code          Code           `json:"code"`
-		Message       string         `json:"message"`
-		Retryable     bool           `json:"retryable"`
-		CorrelationID string         `json:"correlation_id"`
-		Details       map[string]any `json:"details"`
-	}
 	limit := o.engine.opts.MaxResult
-	b := body{e.Code, excerpt.Of(e.Message, limit/2), e.Retryable, o.id, e.Details}
-	if b.Details == nil {
-		b.Details = map[string]any{}
-	}
-	encoded, err := jsonx.Marshal(map[string]body{"error": b})
-	if err != nil || utf8.RuneCount(encoded) > limit {
+	encoded, err := o.encodeFailure(e, limit/2, e.Details)
+	if err != nil || len(encoded) > limit && utf8.RuneCount(encoded) > limit {
 		// An escape takes up to six characters.
-		b.Message, b.Details = excerpt.Of(e.Message, limit/8), map[string]any{"omitted": "The details are too large to show."}
-		encoded = mustMarshal(map[string]body{"error": b})
+		encoded, _ = o.encodeFailure(e, limit/8, map[string]any{"omitted": "The details are too large to show."})
 	}
 	return answer{structured: document{data: encoded}, failure: e}
+}
+
+func (o *origin) encodeFailure(e *Error, longestMessage int, details map[string]any) (out []byte, err error) {
+	out = jsonx.AppendString(append(make([]byte, 0, 1024), `{"error":{"code":`...), e.Code)
+	out = jsonx.AppendString(append(out, `,"message":`...), excerpt.Of(e.Message, longestMessage))
+	out = strconv.AppendBool(append(out, `,"retryable":`...), e.Retryable)
+	out = append(append(append(out, `,"correlation_id":"`...), o.id...), `","details":{`...)
+	for _, name := range slices.Sorted(maps.Keys(details)) {
+		if out, err = jsonx.Append(jsonx.AppendKey(out, name), details[name]); err != nil {
+			return nil, err
+		}
+	}
+	return append(out, "}}}"...), nil
 }

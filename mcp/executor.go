@@ -102,7 +102,7 @@ func (c *Call) admit(ctx context.Context, req Request) error {
 	if err := c.Hold(ctx, int64(len(args))); err != nil {
 		return err
 	}
-	if c.Args, c.control, err = conformArgs(outlook.describe(en).Input, args); err != nil {
+	if c.Args, c.control, err = conformArgs(outlook.describe(en).Input, args, req.scanned); err != nil {
 		return err
 	}
 	if en.forward != nil {
@@ -110,7 +110,7 @@ func (c *Call) admit(ctx context.Context, req Request) error {
 		if err != nil {
 			return err
 		}
-		named.readOnly, named.Verbatim = named.readOnly || req.readOnly, req.Verbatim
+		named.readOnly, named.Verbatim, named.scanned = named.readOnly || req.readOnly, req.Verbatim, true
 		return c.admit(ctx, named)
 	}
 	c.request, c.Position, c.Verbatim = req, req.Position, req.Verbatim
@@ -177,7 +177,7 @@ func (c *Call) hooked(ctx context.Context, last Next) (*Result, error) {
 			checked := c.Args
 			result, err := hook.Around(ctx, c, func(ctx context.Context, _ *Call) (_ *Result, err error) {
 				if c.Args != checked {
-					if c.Args, _, err = conformArgs(c.origin.outlook.describe(c.entry).Input, c.Args); err != nil {
+					if c.Args, _, err = conformArgs(c.origin.outlook.describe(c.entry).Input, c.Args, false); err != nil {
 						return nil, err
 					}
 				}

@@ -14,7 +14,7 @@ func TestNoToolAcceptsAStandInAsItsArguments(t *testing.T) {
 	if got := l.arguments(standIn); got != `{"a":1}` || string(frame) != `{"params":{"arguments":`+l.standIn+`,"name":"x"}}` {
 		t.Errorf("%s stands for %s", frame, got)
 	}
-	if args, _, err := conformArgs(&Schema{Open: true}, Args(standIn)); err == nil {
+	if args, _, err := conformArgs(&Schema{Open: true}, Args(standIn), false); err == nil {
 		t.Errorf("an open schema accepts %s", args)
 	}
 }

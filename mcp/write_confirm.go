@@ -8,8 +8,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
 )
 
@@ -152,7 +151,7 @@ func (c *Call) rewriting() uint64 {
 	if c.Args == c.request.Args {
 		return 0
 	}
-	sum := sha256.Sum256(appendCanonical([]byte(c.digest()), gjson.Parse(string(c.Args))))
+	sum := sha256.Sum256(appendCanonical([]byte(c.digest()), jsonx.Bytes(string(c.Args))))
 	return binary.BigEndian.Uint64(sum[:])
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -98,27 +99,30 @@ func (a *aggregation) parse(groups, measures []string) error {
 			return mcp.Errorf(mcp.InvalidArguments, "measures: %v", err)
 		}
 	}
+	a.groups = byname.In(a.groups, func(p *edm.Property) string { return p.Name }).Distinct()
 	return nil
 }
 
 // scalar returns the visible property of that name, which must hold one plain value.
 func (a *aggregation) scalar(name string) (*edm.Property, error) {
+	simple := func(p *edm.Property) bool {
+		return !p.Type.Collection && p.Type.Kind != edm.Complex && p.Type.Kind != edm.Stream && p.Type.Kind != edm.Geo
+	}
+	if p := a.scope.property(name); p != nil && simple(p) && !a.scope.hides(name) {
+		return p, nil
+	}
 	var valid []string
 	for _, p := range a.scope.properties() {
-		if kind := p.Type.Kind; p.Type.Collection || kind == edm.Complex || kind == edm.Stream || kind == edm.Geo {
-			continue
+		if simple(p) {
+			valid = append(valid, p.Name)
 		}
-		if p.Name == name {
-			return p, nil
-		}
-		valid = append(valid, p.Name)
 	}
 	return nil, fmt.Errorf("%q is not a simple property. %s", suggest.Clip(name), suggest.Choices(name, valid))
 }
 
 func (a *aggregation) groupBy(name string) error {
 	p, err := a.scalar(name)
-	if err == nil && !slices.Contains(a.groups, p) {
+	if err == nil {
 		a.groups = append(a.groups, p)
 	}
 	return err
@@ -214,11 +218,7 @@ func (s *service) rowListing(ctx context.Context, a *aggregation) (*listing, err
 	default:
 		needed = append(needed, r.checkedDimensions()...)
 	}
-	for _, p := range needed {
-		if !slices.Contains(r.projection.Select, p.Name) {
-			r.projection.Select = append(r.projection.Select, p.Name)
-		}
-	}
+	r.projection.Select = byname.Names(append(r.projection.Select, names(needed)...)).Distinct()
 	return s.listing(ctx, &r)
 }
 

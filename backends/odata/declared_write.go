@@ -120,9 +120,10 @@ func (w *declaredWrite) preview(dst []byte) []byte {
 	}
 	dst = jsonx.AppendString(jsonx.AppendKey(dst, "warning"), "PUT replaces the whole entity, so the service may reset each property that the body lacks.")
 	dst = append(jsonx.AppendKey(dst, "not_in_body"), '[')
+	given := membersOf(w.body)
 	for name, value := range w.current.ForEach {
 		isKey := slices.ContainsFunc(w.keys, func(k DeclaredKey) bool { return k.Name == name.Str })
-		if w.current.IsObject() && value.Type != gjson.Null && !isKey && !isControl(name.Str) && !member(w.body, name.Str).Exists() {
+		if w.current.IsObject() && value.Type != gjson.Null && !isKey && !isControl(name.Str) && !given.Get(name.Str).Exists() {
 			dst = append(jsonx.AppendComma(dst), name.Raw...)
 		}
 	}

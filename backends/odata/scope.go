@@ -127,6 +127,14 @@ func (sc *scope) learn(i, next int) {
 	}
 }
 
+// property returns the type's own structural property of that name, hidden or not, or nil.
+func (sc *scope) property(name string) *edm.Property {
+	if i, declared := sc.layout.index[name]; declared && i < sc.layout.own {
+		return sc.layout.fields[i].property
+	}
+	return nil
+}
+
 func (sc *scope) declares(name string) bool {
 	_, ok := sc.find([]byte(name))
 	return ok

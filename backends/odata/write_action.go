@@ -182,8 +182,9 @@ func (v viewer) invocation(r *routine, key expr.Key, given gjson.Result) (*desti
 	}
 	// There is no body, but without this CAP's V2 adapter drops the parameters.
 	req.Header.Set("Content-Type", "application/json")
+	values := membersOf(given)
 	for _, p := range r.Parameters {
-		value, err := fittedValue(member(given, p.Name), p.Type)
+		value, err := fittedValue(values.Get(p.Name), p.Type)
 		if err == nil && value.IsNull() {
 			if value = key.Get(p.Name); value.IsNull() && p.NotNull && !p.HasDefault {
 				err = refuseValue("it cannot be null")
@@ -201,8 +202,9 @@ func (v viewer) invocation(r *routine, key expr.Key, given gjson.Result) (*desti
 
 func (e *encoder) parameters(v viewer, declared []*edm.Property, given gjson.Result) error {
 	e.access, e.out = policy.Act, append(e.out, '{')
+	values := membersOf(given)
 	for _, p := range declared {
-		value := member(given, p.Name)
+		value := values.Get(p.Name)
 		if !value.Exists() {
 			continue
 		}

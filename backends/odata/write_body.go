@@ -33,6 +33,8 @@ type body struct {
 	unread bool
 
 	links []link // found while encoding
+	// checked is the first request of a create, whose body depends on nothing that is read later.
+	checked *destination.Request
 }
 
 // A link is an existing entity that a body refers to.
@@ -47,7 +49,11 @@ func (sc *scope) body(access policy.Access) *body {
 
 // attach makes b the body of req.
 func (b *body) attach(req *destination.Request) (*destination.Request, error) {
-	return req, b.service.attachJSON(req, "body", func(e *encoder) error {
+	if b.checked != nil {
+		req.Body, req.Header["Content-Type"] = b.checked.Body, b.checked.Header["Content-Type"]
+		return req, nil
+	}
+	err := b.service.attachJSON(req, "body", func(e *encoder) error {
 		if !b.given.IsObject() {
 			return refuseValue("must be an object")
 		}
@@ -58,6 +64,10 @@ func (b *body) attach(req *destination.Request) (*destination.Request, error) {
 		}
 		return err
 	})
+	if err == nil && b.access == policy.Create {
+		b.checked = req
+	}
+	return req, err
 }
 
 // checkLinks refuses a link to a row that the caller may not change.
@@ -90,8 +100,8 @@ func (e *encoder) children(sc *scope, n *edm.Navigation, value gjson.Result) err
 // childList takes the rows out of V2's {"results":[…]}, which callers may know.
 func childList(value gjson.Result) gjson.Result {
 	wrapper := value
-	if value.IsArray() && len(value.Array()) == 1 { // the engine has made a list of it
-		wrapper = value.Array()[0]
+	if first := value.Get("0"); value.IsArray() && !value.Get("1").Exists() { // the engine has made a list of it
+		wrapper = first
 	}
 	if rows := member(wrapper, "results"); rows.IsArray() && len(wrapper.Map()) == 1 {
 		return rows

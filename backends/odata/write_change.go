@@ -263,12 +263,10 @@ func (s snapshot) etag() string { return s.member("@etag").Str }
 func (s snapshot) key(sc *scope) expr.Key { return keyIn(s.Result, sc.typ.Key) }
 
 // member returns the member of an object that has exactly this name.
-func member(object gjson.Result, name string) gjson.Result {
-	if !object.IsObject() {
-		return gjson.Result{}
-	}
-	return mcp.Args(object.Raw).Get(name)
-}
+func member(object gjson.Result, name string) gjson.Result { return jsonx.Member(object.Raw, name) }
+
+// membersOf is member for many names.
+func membersOf(object gjson.Result) *jsonx.Object { return &jsonx.Object{Text: object.Raw} }
 
 // addressOf returns the path of an entity, and its form for the audit line.
 func (sc *scope) addressOf(key expr.Key) (path, template string) {

@@ -97,10 +97,11 @@ func (e *encoder) structure(sc *scope, given, current gjson.Result, via *edm.Nav
 		return refuseValue("must be an object")
 	}
 	e.out = append(e.out, '{')
-	for name, value := range given.ForEach {
+	present := membersOf(current)
+	for name, value := range jsonx.Members(given.Raw) {
 		before := len(e.out)
-		if err := e.member(sc, name.Str, value, current, outermost); err != nil {
-			return at(suggest.Clip(name.Str), err)
+		if err := e.member(sc, name, jsonx.Value(value), present, outermost); err != nil {
+			return at(suggest.Clip(name), err)
 		}
 		if outermost && len(e.out) > before {
 			e.written++
@@ -114,13 +115,13 @@ func (e *encoder) structure(sc *scope, given, current gjson.Result, via *edm.Nav
 	case sc.service.replaces():
 		err = e.repeatKey(outermost)
 	case !outermost && sc.service.version == edm.V2:
-		err = e.keepUnmentioned(sc, given, current)
+		err = e.keepUnmentioned(sc, membersOf(given), present)
 	}
 	e.out = append(e.out, '}')
 	return err
 }
 
-func (e *encoder) member(sc *scope, name string, value, current gjson.Result, outermost bool) error {
+func (e *encoder) member(sc *scope, name string, value gjson.Result, current *jsonx.Object, outermost bool) error {
 	navigation, binds := strings.CutSuffix(name, bindSuffix)
 	i, declared := sc.layout.index[navigation]
 	switch {
@@ -151,8 +152,11 @@ func (e *encoder) member(sc *scope, name string, value, current gjson.Result, ou
 	case !sc.writable(p, e.access):
 		return refuseValue("it is read-only on %s; leave it out", e.access)
 	}
-	e.out = jsonx.AppendKey(e.out, name)
-	return e.property(sc.below(name), p, value, member(current, name))
+	e.out = append(jsonx.AppendComma(e.out), sc.layout.fields[i].key...)
+	if p.Type.Struct == nil {
+		return e.property(nil, p, value, gjson.Result{})
+	}
+	return e.property(sc.child(i), p, value, current.Get(name))
 }
 
 // checkEchoedETag lets the @etag of a read stand in a body if it is the one that guards the write.
@@ -226,11 +230,11 @@ func (e *encoder) list(value gjson.Result, item func(gjson.Result) error) error 
 
 // keepUnmentioned repeats the present values of a complex property, which V2
 // replaces as a whole.
-func (e *encoder) keepUnmentioned(sc *scope, given, current gjson.Result) error {
+func (e *encoder) keepUnmentioned(sc *scope, given, current *jsonx.Object) error {
 	whole := viewer{service: sc.service}.at(nil, sc.set, sc.prefix, sc.typ, nil)
 	for _, p := range sc.typ.Properties {
-		old := member(current, p.Name)
-		if member(given, p.Name).Exists() || old.Type == gjson.Null && !e.body.unread {
+		old := current.Get(p.Name)
+		if given.Get(p.Name).Exists() || old.Type == gjson.Null && !e.body.unread {
 			continue
 		}
 		e.out = jsonx.AppendKey(e.out, p.Name)

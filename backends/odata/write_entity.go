@@ -134,30 +134,30 @@ func (w *update) check(ctx context.Context) error {
 }
 
 func (w *update) preview(dst []byte) []byte {
-	now := gjson.ParseBytes(w.entity.shown())
+	old := &jsonx.Object{Text: jsonx.Freeze(w.entity.shown())}
 	dst = append(jsonx.AppendKey(dst, "changes"), '{')
 	for name, value := range w.given.ForEach {
 		if w.key.Get(name.Str).IsNull() && name.Str != "@etag" {
-			dst = appendChange(dst, name.Str, member(now, name.Str), value)
+			dst = appendChange(dst, name.Str, old.Get(name.Str), value)
 		}
 	}
 	if dst = append(dst, '}'); !w.service.replaces() {
 		return dst
 	}
 	dst = jsonx.AppendString(jsonx.AppendKey(dst, "warning"), "This update replaces the whole entity. The values under reset are lost.")
-	return w.appendReset(jsonx.AppendKey(dst, "reset"), w.scope, now, w.given)
+	return w.appendReset(jsonx.AppendKey(dst, "reset"), w.scope, old, membersOf(w.given))
 }
 
 // appendReset appends the values of now that a PUT of given would lose.
-func (w *update) appendReset(dst []byte, sc *scope, now, given gjson.Result) []byte {
+func (w *update) appendReset(dst []byte, sc *scope, now, given *jsonx.Object) []byte {
 	dst = append(dst, '{')
 	for _, p := range sc.properties() {
-		switch old, next := member(now, p.Name), member(given, p.Name); {
+		switch old, next := now.Get(p.Name), given.Get(p.Name); {
 		case old.Type == gjson.Null || old.Raw == `""` || !sc.writable(p, policy.Update):
 		case !next.Exists():
 			dst = append(jsonx.AppendKey(dst, p.Name), old.Raw...)
 		case next.IsObject() && p.Type.Struct != nil:
-			dst = w.appendReset(jsonx.AppendKey(dst, p.Name), sc.below(p.Name), old, next)
+			dst = w.appendReset(jsonx.AppendKey(dst, p.Name), sc.below(p.Name), membersOf(old), membersOf(next))
 		}
 	}
 	return append(dst, '}')

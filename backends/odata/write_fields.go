@@ -118,8 +118,9 @@ func (e *encoder) checkRequired(sc *scope, given gjson.Result, via *edm.Navigati
 		e.required.of, e.required.properties = sc, sc.required()
 	}
 	var missing []string
+	members := membersOf(given)
 	for _, p := range e.required.properties {
-		if !member(given, p.Name).Exists() && !mayInherit(via, p.Name) && !setByRelation(sc.typ, given, p.Name) {
+		if !members.Get(p.Name).Exists() && !mayInherit(via, p.Name) && !setByRelation(sc.typ, given, p.Name) {
 			missing = append(missing, p.Name)
 		}
 	}

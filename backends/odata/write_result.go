@@ -60,7 +60,7 @@ func (sc *scope) report(ctx context.Context, answer *reply, w written) *mcp.Resu
 		return onlyKey("The entity is not shown, since it was not found among the rows that you may read.")
 	}
 
-	result.Data = appendMasked(nil, w.now.Result, sc)
+	result.Data = appendMasked(sc.call.Buffer(len(w.now.Raw)).B, w.now.Result, sc)
 	now := gjson.ParseBytes(result.Data)
 	if adjusted := sc.adjusted(w.asked, now); len(adjusted) > 0 {
 		warn(result, clip("The service stored other values than were given for "+strings.Join(adjusted, ", ")+"."))
@@ -78,13 +78,18 @@ func (sc *scope) report(ctx context.Context, answer *reply, w written) *mcp.Resu
 
 // adjusted lists the scalars that the service did not store as they were asked for.
 func (sc *scope) adjusted(asked, now gjson.Result) (properties []string) {
-	for name, value := range asked.ForEach {
-		p, stored := sc.typ.Property(name.Str), member(now, name.Str)
-		if p == nil || !stored.Exists() || p.Type.Collection || p.Type.Kind >= edm.Stream {
+	stored := membersOf(now)
+	for name, text := range jsonx.Members(asked.Raw) {
+		p := sc.property(name)
+		if p == nil || p.Type.Collection || p.Type.Kind >= edm.Stream {
 			continue
 		}
-		want, _ := expr.FromJSON(value, p.Type) // it has been checked
-		if got, err := expr.FromJSON(stored, p.Type); err == nil && !got.Equal(want) {
+		value := stored.Get(name)
+		if !value.Exists() || value.Raw == string(text) {
+			continue
+		}
+		want, _ := expr.FromJSON(jsonx.Value(text), p.Type) // it has been checked
+		if got, err := expr.FromJSON(value, p.Type); err == nil && !got.Equal(want) {
 			properties = append(properties, p.Name)
 		}
 	}
@@ -92,12 +97,12 @@ func (sc *scope) adjusted(asked, now gjson.Result) (properties []string) {
 }
 
 func (sc *scope) appendChanges(dst []byte, before, now gjson.Result) []byte {
-	old := before.Map()
+	old := membersOf(before)
 	dst = append(dst, '{')
-	for name, value := range now.ForEach {
-		p := sc.typ.Property(name.Str)
-		if bookkeeping := name.Str == "@etag" || p != nil && sc.set.IsETag(p); !bookkeeping && old[name.Str].Raw != value.Raw {
-			dst = appendChange(dst, name.Str, old[name.Str], value)
+	for name, text := range jsonx.Members(now.Raw) {
+		p := sc.property(name)
+		if was := old.Get(name); was.Raw != string(text) && name != "@etag" && (p == nil || !sc.set.IsETag(p)) {
+			dst = appendChange(dst, name, was, jsonx.Value(text))
 		}
 	}
 	return append(dst, '}')
@@ -140,15 +145,17 @@ func appendMasked(dst []byte, value gjson.Result, sc *scope) []byte {
 // appendMaskedMembers masks an object, and each of its values with mask.
 func appendMaskedMembers(dst []byte, object gjson.Result, sc *scope, mask func([]byte, gjson.Result, *scope) []byte) []byte {
 	dst = append(dst, '{')
-	for name, value := range object.ForEach {
-		switch i, declared := sc.layout.index[name.Str]; {
-		case name.Str == changedMember:
-			dst = appendMaskedMembers(jsonx.AppendKey(dst, name.Str), value, sc, appendMaskedChange)
+	for name, text := range jsonx.Members(object.Raw) {
+		switch i, declared := sc.layout.index[name]; {
+		case name == changedMember:
+			dst = appendMaskedMembers(jsonx.AppendKey(dst, name), jsonx.Value(text), sc, appendMaskedChange)
 		case declared && sc.shows(i) && sc.layout.fields[i].treatment == asStructure:
-			dst = mask(jsonx.AppendKey(dst, name.Str), value, sc.child(i))
-		case declared && sc.shows(i), name.Str == "@etag", name.Str == "@type",
-			!declared && !strings.Contains(name.Str, "@") && sc.showsUndeclared(value.Type != gjson.JSON):
-			dst = append(jsonx.AppendKey(dst, name.Str), value.Raw...)
+			dst = mask(jsonx.AppendKey(dst, name), jsonx.Value(text), sc.child(i))
+		case declared && sc.shows(i):
+			dst = append(append(jsonx.AppendComma(dst), sc.layout.fields[i].key...), text...)
+		case name == "@etag", name == "@type",
+			!declared && !strings.Contains(name, "@") && sc.showsUndeclared(text[0] != '{' && text[0] != '['):
+			dst = append(jsonx.AppendKey(dst, name), text...)
 		}
 	}
 	return append(dst, '}')

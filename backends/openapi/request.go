@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -33,6 +34,7 @@ func invalid(err error) error {
 
 func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 	in = input{call: call, hidden: op.hidden(call.Rights), values: make([]gjson.Result, len(op.arguments))}
+	arguments := byname.In(op.arguments, func(a *argument) string { return a.name })
 	gjson.Parse(string(call.Args)).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case bodyArgument:
@@ -42,7 +44,7 @@ func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 				in.fields = append(in.fields, field.Str)
 			}
 		default:
-			i := slices.IndexFunc(op.arguments, func(a *argument) bool { return a.name == key.Str })
+			i := arguments.Index(key.Str)
 			in.values[i], err = value, op.checkValue(op.arguments[i], value)
 		}
 		return err == nil

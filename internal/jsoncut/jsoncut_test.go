@@ -51,6 +51,13 @@ func TestApply(t *testing.T) {
 			if string(got.Text) != tc.want || !slices.Equal(got.Unmatched, tc.unmatched) {
 				t.Errorf("got %s, unmatched %q; want %s, %q", got.Text, got.Unmatched, tc.want, tc.unmatched)
 			}
+			absent := strings.Fields("A a- a0 i ib id- id0 p- zz.id zz.iban")
+			if tc.shape.Hidden = slices.Concat(absent, tc.shape.Hidden); tc.shape.Fields != nil {
+				tc.shape.Fields = slices.Concat(absent, tc.shape.Fields)
+			}
+			if got := apply(t, tc.shape, tc.src); string(got.Text) != tc.want {
+				t.Errorf("among many paths: got %s, want %s", got.Text, tc.want)
+			}
 		})
 	}
 }

@@ -7,7 +7,6 @@
 package jsoncut
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -81,7 +80,7 @@ func (a *Answer) Last() []byte {
 // Apply validates text and shapes it in one pass, before any Fields. Shaping only
 // removes, so it is done in place: text is overwritten, even if it is refused.
 func (s Shape) Apply(text []byte) (Answer, error) {
-	w := walker{Shape: s, in: jsonx.NewScanner(text), out: text[:0], path: append(make([]byte, 0, 64), '.')}
+	w := walker{Shape: s, hidden: indexHidden(s.Hidden), in: jsonx.NewScanner(text), out: text[:0], path: append(make([]byte, 0, 64), '.')}
 	w.envelope()
 	if err := w.in.End(); err != nil {
 		return Answer{}, err
@@ -99,29 +98,11 @@ func Hide(text []byte, hidden []string) ([]byte, error) {
 	return answer.Text, err
 }
 
-// Hides reports whether path is, or lies within, one of the hidden paths.
-func Hides(hidden []string, path string) bool {
-	return hides(hidden, []byte("."+path+"."), 1)
-}
-
-// hides takes a path that starts and ends with a dot, and finds the hidden paths
-// that end in it at offset from or later.
-func hides(hidden []string, path []byte, from int) bool {
-	for end := from; end < len(path); end++ {
-		end += bytes.IndexByte(path[end:], '.')
-		for _, h := range hidden {
-			if start := end - len(h); start > 0 && path[start-1] == '.' && string(path[start:end]) == h {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 type walker struct {
 	Shape
-	in  jsonx.Scanner
-	out []byte
+	hidden hiddenPaths
+	in     jsonx.Scanner
+	out    []byte
 	// path leads to the value being read, with a dot before and after each name.
 	path []byte
 	list array
@@ -144,7 +125,7 @@ func (w *walker) envelope() (keep bool) {
 		found := w.array()
 		found.named = string(w.name()) == w.List
 		found.usual = slices.ContainsFunc(w.Usual, func(path string) bool { return strings.EqualFold(path, string(w.name())) })
-		if found.beats(w.list) && !hides(w.Hidden, w.path, 1) {
+		if found.beats(w.list) && !w.hidden.match(w.path, 1) {
 			if found.path = w.List; !found.named {
 				found.path = string(w.name())
 			}
@@ -179,7 +160,7 @@ func (w *walker) object(value func() (keep bool)) {
 		before := len(w.out)
 		w.path = append(append(w.path, name...), '.')
 		w.out = append(append(jsonx.AppendComma(w.out), key...), ':')
-		if !value() || len(w.Hidden) > 0 && hides(w.Hidden, w.path, parent) {
+		if !value() || len(w.Hidden) > 0 && w.hidden.match(w.path, parent) {
 			w.out = w.out[:before]
 		}
 	}

@@ -2,6 +2,7 @@ package jsoncut
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
@@ -62,6 +63,7 @@ func trim(dst, src []byte, fields []string) ([]byte, []bool) {
 	for i, field := range fields {
 		wanted[i] = wish{i, field}
 	}
+	slices.SortFunc(wanted, func(a, b wish) int { return strings.Compare(a.rest, b.rest) })
 	return t.value(dst, wanted), t.found
 }
 
@@ -70,7 +72,8 @@ type trimmer struct {
 	found []bool
 }
 
-// A wish is the rest of a field's path, from the value that is being read.
+// A wish is the rest of a field's path, from the value that is being read. Wishes
+// are kept sorted by it.
 type wish struct {
 	field int
 	rest  string
@@ -97,7 +100,7 @@ func (t *trimmer) value(dst []byte, wanted []wish) []byte {
 func (t *trimmer) member(dst []byte, wanted []wish) []byte {
 	text, key := t.in.Name()
 	name, whole, below := jsonx.Freeze(text), false, wanted[len(wanted):]
-	for _, w := range wanted {
+	for _, w := range candidates(wanted, name) {
 		switch {
 		case name == w.rest || leadsInto(w.rest, name):
 			whole, t.found[w.field] = true, true
@@ -113,6 +116,16 @@ func (t *trimmer) member(dst []byte, wanted []wish) []byte {
 		return append(dst, t.in.Skip()...)
 	}
 	return t.value(dst, below)
+}
+
+// candidates narrows many wishes down to those that start as name does.
+func candidates(wanted []wish, name string) []wish {
+	if len(wanted) <= fewPaths {
+		return wanted
+	}
+	first, _, _ := strings.Cut(name, ".")
+	wanted = wanted[sort.Search(len(wanted), func(i int) bool { return wanted[i].rest >= first }):]
+	return wanted[:sort.Search(len(wanted), func(i int) bool { return wanted[i].rest > first+"/" })] // which follows the dot
 }
 
 // leadsInto reports whether path lies below outer.

@@ -17,11 +17,49 @@ func Members(object string) iter.Seq2[string, []byte] {
 			return
 		}
 		for s.Object(); s.Next(); {
-			if name, value := s.Key(), s.skipValid(); value == nil || !yield(Freeze(Unquote(name)), value) {
+			name, _ := s.Name()
+			if value := s.skipValid(); value == nil || !yield(Freeze(name), value) {
 				return
 			}
 		}
 	}
+}
+
+// Member returns the first member of that name, if object is one.
+func Member(object, name string) gjson.Result {
+	for key, value := range Members(object) {
+		if key == name {
+			return Value(value)
+		}
+	}
+	return gjson.Result{}
+}
+
+// An Object is [Member] for many names, which does not read all the text for each.
+type Object struct {
+	Text   string
+	asked  int
+	byName map[string][]byte
+}
+
+// Get returns the first member of that name.
+func (o *Object) Get(name string) gjson.Result {
+	const cheaperThanAnIndex = 4
+	if o.asked++; o.asked <= cheaperThanAnIndex || o.Text == "" {
+		return Member(o.Text, name)
+	}
+	if o.byName == nil {
+		o.byName = map[string][]byte{}
+		for key, value := range Members(o.Text) {
+			if o.byName[key] == nil {
+				o.byName[key] = value
+			}
+		}
+	}
+	if value := o.byName[name]; value != nil {
+		return Value(value)
+	}
+	return gjson.Result{}
 }
 
 // skipValid is Skip for valid JSON, where a string ends at the first quote

@@ -23,6 +23,16 @@ func Marshal(v any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
 }
 
+// Append appends v as [Marshal] encodes it. Raw JSON, such as a write's preview,
+// is checked several times faster.
+func Append(dst []byte, v any) ([]byte, error) {
+	if raw, ok := v.(json.RawMessage); ok && raw != nil {
+		return Compact(dst, raw)
+	}
+	text, err := Marshal(v)
+	return append(dst, text...), err
+}
+
 // AppendComma appends a comma unless dst is empty or has just opened an object
 // or array.
 func AppendComma(dst []byte) []byte {

@@ -2,8 +2,8 @@ package views
 
 import (
 	"strconv"
-	"strings"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -46,28 +46,30 @@ func (m members) read(in *jsonx.Scanner) members {
 	return m
 }
 
-func (m members) get(name string) member {
-	for _, candidate := range m {
-		if candidate.name == name {
-			return candidate
-		}
-	}
-	return member{}
-}
+func (m members) byName() index { return index{byname.In(m, func(m member) string { return m.name })} }
 
-// lookup follows a dotted path, or returns nil. A member whose own name has dots,
-// such as "@odata.count", is found too.
-func (m members) lookup(path string) []byte {
-	if found := m.get(path).value; found != nil {
+type index struct{ *byname.List[member] }
+
+// follow returns the value at a dotted path, or nil. A member whose own name has
+// dots, such as "@odata.count", is found too.
+func (x index) follow(path string) []byte {
+	if found := x.Find(path).value; found != nil {
 		return found
 	}
-	for _, parent := range m {
-		if rest, ok := strings.CutPrefix(path, parent.name); ok && strings.HasPrefix(rest, ".") {
-			in := jsonx.NewScanner(parent.value)
-			return make(members, 0, 16).read(&in).lookup(rest[1:])
+	parent := len(x.Items)
+	for end := range len(path) {
+		if path[end] != '.' {
+			continue
+		}
+		if i := x.Index(path[:end]); i >= 0 {
+			parent = min(parent, i)
 		}
 	}
-	return nil
+	if parent == len(x.Items) {
+		return nil
+	}
+	in := jsonx.NewScanner(x.Items[parent].value)
+	return make(members, 0, usualMembers).read(&in).byName().follow(path[len(x.Items[parent].name)+1:])
 }
 
 // An answer is a source's JSON, which is valid and compact.
@@ -104,7 +106,7 @@ func (a answer) items() member {
 		return member{value: a.text, end: len(a.text)}
 	}
 	for _, path := range itemPaths {
-		if items := a.outer.get(path); isArray(items.value) {
+		if items := a.outer.byName().Find(path); isArray(items.value) {
 			return items
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -46,11 +47,10 @@ func (s selection) appendItem(dst []byte, in *jsonx.Scanner) []byte {
 		return append(dst, in.Skip()...)
 	}
 	values := append(make([][]byte, 0, usualMembers), make([][]byte, len(s))...)
+	branches := byname.In(s, func(b branch) string { return b.name })
 	eachMember(in, func(name string, value []byte) {
-		for i := range s {
-			if s[i].name == name && values[i] == nil {
-				values[i] = value
-			}
+		if i := branches.Index(name); i >= 0 && values[i] == nil {
+			values[i] = value
 		}
 	})
 	dst = append(dst, '{')
@@ -100,10 +100,10 @@ func (c columns) appendNames(dst []byte) []byte {
 }
 
 func (c columns) appendRow(dst []byte, in *jsonx.Scanner) []byte {
-	item := make(members, 0, usualMembers).read(in)
+	item := make(members, 0, usualMembers).read(in).byName()
 	dst = append(dst, '[')
 	for _, path := range c {
-		if value := item.lookup(path); value != nil {
+		if value := item.follow(path); value != nil {
 			dst = append(jsonx.AppendComma(dst), value...)
 		} else {
 			dst = append(jsonx.AppendComma(dst), "null"...)

@@ -194,7 +194,7 @@ func (r *runner) profile(b *testing.B, work string) {
 	if folder == "" || r.admin == "" {
 		return
 	}
-	const seconds = 5
+	const seconds = 2
 	var fetch errgroup.Group
 	var profile harness.Response
 	fetch.Go(func() (err error) {

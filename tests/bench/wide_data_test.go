@@ -15,6 +15,8 @@ type service struct {
 	v4 bool
 	// fields is the number of properties beside the key and the reference.
 	fields int
+	// mandatory makes a create need each of them.
+	mandatory bool
 	// text is the content of each string, as JSON writes it.
 	text string
 	// children says how many of them are expanded at each level.
@@ -46,11 +48,15 @@ func fieldName(field int) string { return fmt.Sprint("DocumentField", field) }
 // metadata declares each set with a type of its own. Children are in the same set.
 func (s service) metadata(sets ...string) string {
 	var types, container strings.Builder
+	var facets string
+	if s.mandatory {
+		facets = ` Nullable="false"`
+	}
 	for _, set := range sets {
 		fmt.Fprintf(&types, `<EntityType Name="%sType"><Key><PropertyRef Name="ID"/></Key><Property Name="ID" Type="Edm.String" Nullable="false"/>`+
 			`<Property Name="Reference" Type="Edm.String"/>`, set)
 		for field := range s.fields {
-			fmt.Fprintf(&types, `<Property Name=%q Type="Edm.%s"/>`, fieldName(field), s.kind(field))
+			fmt.Fprintf(&types, `<Property Name=%q Type="Edm.%s"%s/>`, fieldName(field), s.kind(field), facets)
 		}
 		fmt.Fprintf(&types, s.either(
 			`<NavigationProperty Name="to_Child" Relationship="D.%[1]sLink" FromRole="Parent" ToRole="Child"/></EntityType><Association Name="%[1]sLink">`+

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 )
 
 // A Projection is a checked select and expand, in one form for both versions.
@@ -54,6 +55,7 @@ func (c Context) Projection(selects, expands []string) (Projection, error) {
 	if err := root.addSelects(c, item.selects); err != nil {
 		return Projection{}, annotate(err, "select: ", "")
 	}
+	root.dropRepeats()
 	return root, nil
 }
 
@@ -91,10 +93,19 @@ func (p *Projection) addSelect(c Context, selected path) error {
 	if c.Version == edm.V2 { // it cannot select a part of a complex property
 		head = head[:1]
 	}
-	if name := head.String(); !p.all && !slices.Contains(p.Select, name) {
-		p.Select = append(p.Select, name)
+	if !p.all {
+		p.Select = append(p.Select, head.String())
 	}
 	return nil
+}
+
+func (p *Projection) dropRepeats() {
+	if len(p.Select) > 1 && !p.untyped {
+		p.Select = byname.Names(p.Select).Distinct()
+	}
+	for _, e := range p.Expand {
+		e.dropRepeats()
+	}
 }
 
 // firstNavigation follows p through complex properties, to its first

@@ -12,7 +12,9 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/excerpt"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 )
 
@@ -52,12 +54,13 @@ func (p place) item(i int) place { return place{p.shown + "[" + strconv.Itoa(i) 
 type visit struct {
 	*checker
 	gjson.Result
+	members jsonx.Object
 	at      place
 	applied []*Schema
 }
 
 func (c *checker) value(s *Schema, value gjson.Result, at place) error {
-	v := visit{checker: c, Result: value, at: at}
+	v := visit{checker: c, Result: value, members: jsonx.Object{Text: value.Raw}, at: at}
 	if err := v.apply(s); err != nil {
 		return err
 	}
@@ -228,7 +231,7 @@ func (v *visit) array(s *Schema) error {
 			}
 			seen[item.Raw] = true
 		}
-		if s.contains != nil && (&visit{checker: v.checker, Result: item}).apply(s.contains) == nil {
+		if s.contains != nil && (&visit{checker: v.checker, Result: item, members: jsonx.Object{Text: item.Raw}}).apply(s.contains) == nil {
 			contained++
 		}
 		n++
@@ -241,19 +244,19 @@ func (v *visit) array(s *Schema) error {
 	return v.count(n, s.Rules.MinItems, s.Rules.MaxItems, "items")
 }
 
-func (v *visit) has(name string) bool { return v.IsObject() && v.Get(gjson.Escape(name)).Exists() }
+func (v *visit) has(name string) bool { return v.members.Get(name).Exists() }
 
 func (v *visit) hides(name string) bool { return v.hidden != nil && v.hidden(v.at.member(name).path) }
 
 func (v *visit) object(s *Schema) error {
-	n := 0
+	n, declared := 0, s.declared()
 	for key, member := range v.ForEach {
 		n++
 		at := v.at.member(key.Str)
 		if err := v.value(s.names, key, at); err != nil {
 			return err
 		}
-		schemas := s.declarations(key.Str)
+		schemas := declared.schemas(key.Str)
 		if len(schemas) == 0 && s.Additional != nil {
 			if s.Additional.never {
 				return v.unknown(key.Str, []*Schema{s})
@@ -270,7 +273,7 @@ func (v *visit) object(s *Schema) error {
 		}
 	}
 	for _, name := range s.Required {
-		if v.has(name) || slices.ContainsFunc(s.Flat().declarations(name), (*Schema).readOnly) {
+		if v.has(name) || slices.ContainsFunc(s.Flat().declared().schemas(name), (*Schema).readOnly) {
 			continue
 		}
 		if v.hides(name) {
@@ -285,12 +288,21 @@ func (s *Schema) readOnly() bool {
 	return s.Rules.ReadOnly || slices.ContainsFunc(s.AllOf, func(part *Schema) bool { return part.Rules.ReadOnly })
 }
 
-// declarations returns the schemas that s gives a member by name or pattern.
-func (s *Schema) declarations(name string) (schemas []*Schema) {
-	if p := s.Property(name); p != nil {
+// declarations are the members that a schema names, or matches by pattern.
+type declarations struct {
+	properties *byname.List[Property]
+	patterns   []patternProperty
+}
+
+func (s *Schema) declared() declarations {
+	return declarations{byname.In(s.Properties, func(p Property) string { return p.Name }), s.patterns}
+}
+
+func (d declarations) schemas(name string) (schemas []*Schema) {
+	if p := d.properties.Find(name).Schema; p != nil {
 		schemas = append(schemas, p)
 	}
-	for _, p := range s.patterns {
+	for _, p := range d.patterns {
 		if p.names.MatchString(name) {
 			schemas = append(schemas, p.Schema)
 		}
@@ -306,13 +318,16 @@ func (v *visit) undeclared(applied []*Schema) error {
 	if !v.IsObject() || !slices.ContainsFunc(applied, lists) || slices.ContainsFunc(applied, allows) {
 		return nil
 	}
+	var left []string
 	for key := range v.ForEach {
-		declares := func(s *Schema) bool {
-			return len(s.declarations(key.Str)) > 0 || slices.Contains(s.Required, key.Str)
-		}
-		if !slices.ContainsFunc(applied, declares) {
-			return v.unknown(key.Str, applied)
-		}
+		left = append(left, key.Str)
+	}
+	for _, s := range applied {
+		declared, required := s.declared(), byname.Names(s.Required)
+		left = slices.DeleteFunc(left, func(name string) bool { return len(declared.schemas(name)) > 0 || required.Index(name) >= 0 })
+	}
+	if len(left) > 0 {
+		return v.unknown(left[0], applied)
 	}
 	return nil
 }
@@ -321,10 +336,10 @@ func (v *visit) unknown(name string, schemas []*Schema) error {
 	var valid []string
 	for _, s := range schemas {
 		for _, p := range s.Properties {
-			if !p.readOnly() && !v.hides(p.Name) && !slices.Contains(valid, p.Name) {
+			if !p.readOnly() && !v.hides(p.Name) {
 				valid = append(valid, p.Name)
 			}
 		}
 	}
-	return fmt.Errorf("%s has no field %q. %s", v.at.shown, suggest.Clip(name), strings.TrimSuffix(suggest.Choices(name, valid), "."))
+	return fmt.Errorf("%s has no field %q. %s", v.at.shown, suggest.Clip(name), strings.TrimSuffix(suggest.Choices(name, byname.Names(valid).Distinct()), "."))
 }
