@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
@@ -15,19 +16,23 @@ import (
 // BenchmarkGrowth makes one part of a call or of the config ten times as large.
 // A factor well above ten shows work that grows faster than its input.
 func BenchmarkGrowth(b *testing.B) {
-	fmt.Println("\n| What grows | From | CPU ms | At ten times that | Factor |")
-	fmt.Println("|---|--:|--:|--:|--:|")
+	fmt.Println("\n| What grows | From | CPU ms | At ten times that | Factor | Start and first call, factor |")
+	fmt.Println("|---|--:|--:|--:|--:|--:|")
 	for _, d := range dimensions {
 		b.Run(d.name, func(b *testing.B) {
 			var runners []*runner
+			var firsts []time.Duration
 			for _, n := range []int{d.from, 10 * d.from} {
 				j := d.prepare(rig{upstream: newUpstream(b), proxy: new(server)}, b, n)
 				ours, _ := startOurs(b, j.config)
 				runners = append(runners, j.through(ours.as(fmt.Sprint(n)), ours.overHTTP()).alone())
+				runners[len(runners)-1].check(b, 0)
+				firsts = append(firsts, cpuTime(b, ours.pid))
 			}
 			measure(b, d.name, fewestTurns, runners...)
 			small, large := percentile(runners[0].cpu, 50), percentile(runners[1].cpu, 50)
-			fmt.Printf("| %s | %d | %s | %s | %.1f |\n", d.name, d.from, milliseconds(small), milliseconds(large), float64(large)/float64(small))
+			fmt.Printf("| %s | %d | %s | %s | %.1f | %.1f |\n", d.name, d.from, milliseconds(small), milliseconds(large),
+				float64(large)/float64(small), float64(firsts[1])/float64(firsts[0]))
 		})
 	}
 }
@@ -58,6 +63,11 @@ var dimensions = []struct {
 	{"Roles", 100, func(r rig, b *testing.B, n int) job {
 		j := r.readingWide(b, 16, "", "\n")
 		j.config.MCP += "\n" + each(n, "role other%d {\nwhen roles Other\nread docs *\n}", "\n")
+		return j
+	}},
+	{"Backends", 30, func(r rig, b *testing.B, n int) job {
+		j := r.readingWide(b, 16, "", "")
+		j.config.MCP += each(n, "backend odata other%d {\nurl "+r.URL+"/docs\nentity_sets *\nprefix other%[1]d\n}\n", "")
 		return j
 	}},
 	{"Fields to suggest from", 200, func(r rig, b *testing.B, n int) job {

@@ -34,6 +34,9 @@ type Document struct {
 	root    node
 	refs    resolver
 	schemas map[schemaKey]*Schema
+	// leaves holds the schemas that have no parts, by their text. Files repeat
+	// them by the thousand, and each takes more than a kilobyte.
+	leaves map[string]*Schema
 	// mediaTypes holds Swagger's "consumes" and "produces". Looking for them may
 	// pass over the whole document, so it is done once.
 	mediaTypes map[string][]string
@@ -88,7 +91,7 @@ func Parse(text []byte, path string) (*Document, error) {
 		return nil, err
 	}
 	root := node{value, file}
-	d := &Document{root: root, refs: newResolver(folder, root), schemas: map[schemaKey]*Schema{}}
+	d := &Document{root: root, refs: newResolver(folder, root), schemas: map[schemaKey]*Schema{}, leaves: map[string]*Schema{}}
 	switch swagger, openapi := root.text("swagger"), root.text("openapi"); {
 	case strings.HasPrefix(swagger, "2"):
 		d.swagger = true

@@ -38,11 +38,13 @@ func (s *Schema) Open() bool {
 // that were merged, for describing them.
 func (s *Schema) Flat() *Schema { return s.flat(map[*Schema]*Schema{}) }
 
+var anything = &Schema{}
+
 func (s *Schema) flat(done map[*Schema]*Schema) *Schema {
 	if f, ok := done[s]; ok {
 		return f
 	}
-	done[s] = &Schema{} // within itself, a schema adds nothing
+	done[s] = anything // within itself, a schema adds nothing
 	f := &Schema{
 		Rules: s.Rules, Properties: slices.Clone(s.Properties), Required: slices.Clone(s.Required),
 		Additional: s.Additional, Items: s.Items, patterns: s.patterns,
@@ -156,8 +158,9 @@ func either(a, b *Schema) *Schema {
 }
 
 func (f *Schema) merge(properties []Property, combine func(a, b *Schema) *Schema) {
+	own := f.declared().properties
 	for _, p := range properties {
-		if i := slices.IndexFunc(f.Properties, func(q Property) bool { return q.Name == p.Name }); i >= 0 {
+		if i := own.Index(p.Name); i >= 0 {
 			f.Properties[i].Schema = combine(f.Properties[i].Schema, p.Schema)
 		} else {
 			f.Properties = append(f.Properties, p)

@@ -4,6 +4,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -17,7 +18,7 @@ type schemaKey struct {
 
 // ParseSchema reads a schema, given as JSON, that has no references.
 func ParseSchema(text []byte) *Schema {
-	return (&Document{}).schema(node{Result: gjson.ParseBytes(text)})
+	return (&Document{leaves: map[string]*Schema{}}).schema(node{Result: gjson.ParseBytes(text)})
 }
 
 func (d *Document) schema(n node) *Schema { return d.subschema(n, false) }
@@ -26,8 +27,14 @@ func (d *Document) subschema(n node, base bool) *Schema {
 	if ref := n.Get("$ref"); ref.Type == gjson.String && len(n.Map()) == 1 {
 		return d.named(n.file, ref.Str, base)
 	}
+	if s := d.leaves[n.Raw]; s != nil {
+		return s
+	}
 	s := &Schema{}
 	d.fill(s, n, location{}, base)
+	if strings.Count(n.Raw, "{") == 1 && len(s.AllOf) == 0 {
+		d.leaves[n.Raw] = s
+	}
 	return s
 }
 

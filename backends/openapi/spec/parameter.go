@@ -26,9 +26,11 @@ type Parameter struct {
 	contentType string
 }
 
+var anyString = Typed(String, "")
+
 // NewParameter returns a string parameter in the default style of its place.
 func NewParameter(in, name string) *Parameter {
-	p := &Parameter{Name: name, In: in, Schema: Typed(String, ""), style: openapi3.SerializationForm, separator: ","}
+	p := &Parameter{Name: name, In: in, Schema: anyString, style: openapi3.SerializationForm, separator: ","}
 	if in == InPath || in == InHeader {
 		p.style = openapi3.SerializationSimple
 	}

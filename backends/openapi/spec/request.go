@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 )
 
 // A Request is what an operation takes.
@@ -85,11 +87,12 @@ func (o *Operation) parameters() (list []node, err error) {
 			if n, err = o.doc.refs.follow(n); err != nil {
 				return nil, err
 			}
-			name, in := n.text("name"), n.text("in")
-			list = slices.DeleteFunc(list, func(old node) bool { return old.text("name") == name && old.text("in") == in })
 			list = append(list, n)
 		}
 	}
+	slices.Reverse(list) // so that the last of a name stays
+	list = byname.In(list, func(n node) string { return n.text("in") + " " + n.text("name") }).Distinct()
+	slices.Reverse(list)
 	return list, nil
 }
 
