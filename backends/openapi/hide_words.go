@@ -11,23 +11,31 @@ func words(text string) []string {
 	var out []rune
 	var previous rune
 	for _, r := range text {
-		inWord := unicode.IsLetter(r) || unicode.IsDigit(r)
-		if !inWord || unicode.IsUpper(r) && unicode.IsLower(previous) {
+		if !inWord(r) || unicode.IsUpper(r) && unicode.IsLower(previous) {
 			out = append(out, ' ')
 		}
-		if previous = r; inWord {
+		if previous = r; inWord(r) {
 			out = append(out, unicode.ToLower(r))
 		}
 	}
 	return strings.Fields(string(out))
 }
 
+func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
 func hasWord(name string, list []string) bool {
 	return slices.ContainsFunc(words(name), func(word string) bool { return slices.Contains(list, word) })
 }
 
 // squeeze returns a name without its style: unit_price and unitPrice are unitprice.
-func squeeze(name string) string { return strings.Join(words(name), "") }
+func squeeze(name string) string {
+	return strings.Map(func(r rune) rune {
+		if inWord(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
 
 // rangeWords turn a field into a bound on it, as in maxPrice and createdFrom.
 var rangeWords = strings.Fields("min max from to up until since before after at on date time")

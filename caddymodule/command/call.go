@@ -37,7 +37,8 @@ only the roles without "when".`,
 			if err != nil {
 				return err
 			}
-			printf(cmd.OutOrStdout(), "%s\n", result)
+			_, _ = cmd.OutOrStdout().Write(result) // formatting would copy a file
+			printf(cmd.OutOrStdout(), "\n")
 			if failed {
 				return errors.Join(errors.New("the call failed"), requireBackends(handler.Engine()))
 			}

@@ -2,6 +2,7 @@ package jsoncut
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -10,7 +11,7 @@ const fewPaths = 8
 
 // Hides reports whether path is, or lies within, one of the hidden paths.
 func Hides(hidden []string, path string) bool {
-	return hiddenPaths{all: hidden}.match([]byte("."+path+"."), 1)
+	return slices.ContainsFunc(hidden, func(h string) bool { return strings.Contains(path, h) && strings.Contains("."+path+".", "."+h+".") })
 }
 
 type hiddenPaths struct {

@@ -4,15 +4,14 @@ package bench
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
@@ -38,6 +37,7 @@ func (r rig) features() []feature {
 		{"Three levels expanded", 5, "rows", reading(read{service: service{fields: 16, children: threeLevels}, arguments: expandDeep})},
 		{"Escapes and non-ASCII", 25, "rows", reading(read{service: service{v4: true, fields: 16, text: awkwardText}})},
 		{"`hide` and `rows`", 25, "rows", reading(read{service: v2, role: hideTwoLines + onlyOnePlant})},
+		{"Callers, each with `rows` of their own", 1000, "callers", r.amongCallers},
 		{"REST", 50, "items", r.readingREST},
 		{"A view", 25, "rows", r.viewing},
 		{"A total", 100_000, "rows", r.totalling},
@@ -45,6 +45,8 @@ func (r rig) features() []feature {
 		{"An update", 16, "fields", r.updating},
 		{"A create", 10, "items", r.creating},
 		{"An upload", 3, "MB", r.uploading},
+		{"A download in its result", 3, "MB", r.downloading},
+		{"A download by its link", 3, "MB", r.downloadingByLink},
 	}
 }
 
@@ -69,6 +71,33 @@ func (r rig) reading(b *testing.B, c read) job {
 	j := onSet("docs", "Documents", "list", fmt.Sprintf(`{"top":%d%s}`, c.rows, c.arguments), lines)
 	// The proxy's client asks for no compression, so the proxy unzips too.
 	j.count, j.proxied = c.rows, r.proxy.get(path, marker, c.rows)
+	return j
+}
+
+// amongCallers gives each caller a token of their own, with a claim that their
+// row filter uses.
+func (r rig) amongCallers(b *testing.B, n int) job {
+	_, args, path := listOrders(25)
+	j := onSet("sales", "Orders25", "list", args, r.backend("sales", "")+`role clerk {
+		when roles Clerk
+		read sales *
+		rows sales Orders25 "SalesOrganization eq {claim.organizations}"
+	}`)
+	j.issuer, j.count, j.proxied = jwttest.New(b), 25, r.proxy.get(path, marker, 25)
+	for i := range n {
+		j.tokens = append(j.tokens, j.issuer.Token(jwttest.Claims{"sub": fmt.Sprint("user", i), "roles": []string{"Clerk"}, "organizations": []string{"1710", fmt.Sprint(i)}}))
+	}
+	// Under `rows` the gateway makes sure that the service heeds a filter.
+	orders := salesOrders(25)
+	b.Cleanup(func() { r.serve("/sales/Orders25", orders) })
+	r.handle("/sales/Orders25", func(w http.ResponseWriter, r *http.Request) {
+		answer := `{"d":{"results":[]}}`
+		if strings.Contains(r.URL.RawQuery, "1710") {
+			answer = orders
+		}
+		w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+		_, _ = io.WriteString(w, answer)
+	})
 	return j
 }
 
@@ -146,62 +175,4 @@ func numbered(prefix string, n int) []string {
 		names[i] = fmt.Sprint(prefix, i)
 	}
 	return names
-}
-
-// written returns the members that give a value to the first n fields of a document.
-func written(n int) string {
-	values := map[string]string{"String": `"Plant 1710"`, "Decimal": "12.25", "DateTime": `"2026-01-31"`, "Boolean": "true", "DateTimeOffset": `"2026-01-31T09:30:00Z"`, "Int32": "7"}
-	return rows(n, func(field int, _ *rand.Rand) string {
-		return fmt.Sprintf("%q:%s", fieldName(field), values[v2.kind(field)])
-	})
-}
-
-func (r rig) updating(_ *testing.B, n int) job {
-	body := "{" + written(n) + "}"
-	return r.writing(service{fields: n}, "update", `{"key":{"ID":"1"},"body":`+body+`}`, http.MethodPatch, "('1')", body)
-}
-
-func (r rig) creating(_ *testing.B, n int) job {
-	body := `{` + written(4) + `,"to_Child":[` + rows(n, func(int, *rand.Rand) string { return "{" + written(4) + "}" }) + `]}`
-	return r.writing(service{fields: 16, children: []int{n}}, "create", `{"body":`+body+`}`, http.MethodPost, "", body)
-}
-
-func (r rig) uploading(_ *testing.B, megabytes int) job {
-	content := randomBytes(megabytes * 1e6)
-	args := `{"key":{"ID":"1"},"content_type":"application/pdf","base64":"` + base64.StdEncoding.EncodeToString(content) + `"}`
-	return r.writing(v2, "upload", args, http.MethodPut, "('1')/$value", string(content))
-}
-
-// writing returns a job for a write that a plain client would make with this method, path and body.
-func (r rig) writing(s service, operation, args, method, path, body string) job {
-	r.acceptWrites(s, len(body))
-	j := onSet("docs", "Documents", operation, args, r.backend("docs", "write Documents create update"))
-	j.confirmed, j.proxied = true, &runner{server: r.proxy, want: marker, count: 1, request: func(int) *http.Request {
-		return newRequest(method, r.proxy.url+"/docs/Documents"+path, body, "Content-Type", "application/json")
-	}}
-	return j
-}
-
-// acceptWrites serves a V2 service of media documents. It answers a request for
-// one with that document, provided that a write has at least so many bytes.
-func (r rig) acceptWrites(s service, least int) {
-	r.serve("/docs/$metadata", strings.Replace(s.metadata("Documents"), `<EntityType `,
-		`<EntityType xmlns:m="http://schemas.microsoft.com/ado/2007/08/dataservices/metadata" m:HasStream="true" `, 1))
-	document := `{"d":` + s.document("Documents", 1, marker, s.children, rand.New(rand.NewPCG(1, 1))) + `}`
-	for _, path := range []string{"", "/", "/Documents", "/Documents('1')", "/Documents('1')/$value"} {
-		r.handle("/docs"+path, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("X-Csrf-Token", "token")
-			if n, _ := io.Copy(io.Discard, r.Body); r.Method != http.MethodGet && r.Method != http.MethodHead && n < int64(least) {
-				http.Error(w, "the body is too short", http.StatusBadRequest)
-				return
-			}
-			_, _ = io.WriteString(w, document)
-		})
-	}
-}
-
-func randomBytes(n int) []byte {
-	content := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(content) // it cannot fail
-	return content
 }

@@ -24,7 +24,7 @@ func BenchmarkGrowth(b *testing.B) {
 			var firsts []time.Duration
 			for _, n := range []int{d.from, 10 * d.from} {
 				j := d.prepare(rig{upstream: newUpstream(b), proxy: new(server)}, b, n)
-				ours, _ := startOurs(b, j.config)
+				ours, _ := j.start(b)
 				runners = append(runners, j.through(ours.as(fmt.Sprint(n)), ours.overHTTP()).alone())
 				runners[len(runners)-1].check(b, 0)
 				firsts = append(firsts, cpuTime(b, ours.pid))

@@ -5,6 +5,7 @@ package bench
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
@@ -25,60 +27,118 @@ type job struct {
 	route string
 	// confirmed says that the call is made twice: for a preview, and to confirm it.
 	confirmed bool
+	// linked says that the answer is read from the link that the call gives.
+	linked bool
+	// tokens, if any, are used in turn. They are issuer's.
+	tokens []string
+	issuer *jwttest.Issuer
 	// want must be in the answer, count times or a multiple of that.
 	want  string
 	count int
 }
 
-// A way makes a tool call, and leaves the answer in a buffer.
-type way func(n int, tool, args string, answer *bytes.Buffer) error
+// A message is a tools/call of name, or without args a resources/read.
+type message struct {
+	n                 int
+	name, args, token string
+}
+
+func (m message) method() string {
+	if m.args == "" {
+		return "resources/read"
+	}
+	return "tools/call"
+}
+
+// encode takes the members of _meta.
+func (m message) encode(meta ...string) string {
+	params := fmt.Sprintf(`"uri":%q`, m.name)
+	if m.args != "" {
+		params = fmt.Sprintf(`"name":%q,"arguments":%s`, m.name, m.args)
+	}
+	if meta != nil {
+		params += `,"_meta":{` + strings.Join(meta, ",") + "}"
+	}
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, m.n+1, m.method(), params)
+}
+
+// A way sends a message, and leaves the answer in a buffer.
+type way func(m message, answer *bytes.Buffer) error
 
 // through returns a runner that does the job on s.
-func (j job) through(s *server, call way) *runner {
+func (j job) through(s *server, send way) *runner {
 	return &runner{server: s, want: j.want, count: j.count, exchange: func(n int, answer *bytes.Buffer) error {
-		if err := call(n, j.tool, j.args, answer); err != nil || !j.confirmed {
+		m := message{n: n, name: j.tool, args: j.args}
+		if j.tokens != nil {
+			m.token = j.tokens[n%len(j.tokens)]
+		}
+		if err := send(m, answer); err != nil || !j.confirmed && !j.linked {
 			return err
 		}
-		_, token, found := bytes.Cut(answer.Bytes(), []byte(`"confirmation":`))
-		if !found {
+		if j.linked {
+			m.name, m.args = valueOf("uri", answer).Str, ""
+		} else if token := valueOf("confirmation", answer); token.Exists() {
+			m.args = `{"confirmation":` + token.Raw + "," + j.args[1:]
+		} else {
 			return fmt.Errorf("no preview: %.600s", answer)
 		}
-		if err := call(n, j.tool, `{"confirmation":`+gjson.ParseBytes(token).Raw+","+j.args[1:], answer); err != nil {
+		if err := send(m, answer); err != nil {
 			return err
 		}
 		if bytes.Contains(answer.Bytes(), []byte(`"error":{`)) {
-			return fmt.Errorf("not written: %.600s", answer)
+			return fmt.Errorf("not done: %.600s", answer)
 		}
 		return nil
 	}}
 }
 
-// overHTTP calls tools with these members in _meta, in the protocol generation that they show.
+// valueOf returns the first member of that name, at any depth.
+func valueOf(name string, answer *bytes.Buffer) gjson.Result {
+	_, rest, _ := bytes.Cut(answer.Bytes(), []byte(`"`+name+`":`))
+	return gjson.ParseBytes(rest)
+}
+
+// start runs the gateway, which has then seen each of the job's callers.
+func (j job) start(b *testing.B) (*server, *harness.Gateway) {
+	if j.issuer == nil {
+		return startOurs(b, j.config)
+	}
+	ours, g := startOursWith(b, j.issuer, j.config)
+	for n := range j.tokens {
+		j.through(ours, ours.overHTTP()).check(b, n)
+	}
+	return ours, g
+}
+
+// overHTTP sends these members in _meta, in the protocol generation that they show.
 func (s *server) overHTTP(meta ...string) way {
-	return func(n int, tool, args string, answer *bytes.Buffer) error {
+	return func(m message, answer *bytes.Buffer) error {
 		var headers []string
 		if slices.Contains(meta, modernMeta) {
-			headers = []string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", tool}
+			headers = []string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", m.method(), "Mcp-Name", m.name}
 		}
-		if meta != nil {
-			args += `,"_meta":{` + strings.Join(meta, ",") + "}"
+		if m.token != "" {
+			headers = append(headers, "Authorization", "Bearer "+m.token)
 		}
-		return send(s.post(toolCall(n, tool, args), headers...), answer)
+		return send(s.post(m.encode(meta...), headers...), answer)
 	}
 }
 
-func (call way) discovered(route string) way {
-	return func(n int, _, args string, answer *bytes.Buffer) error {
-		return call(n, "execute_operation", "{"+route+`,"arguments":`+args+"}", answer)
+func (send way) discovered(route string) way {
+	return func(m message, answer *bytes.Buffer) error {
+		if m.args != "" {
+			m.name, m.args = "execute_operation", "{"+route+`,"arguments":`+m.args+"}"
+		}
+		return send(m, answer)
 	}
 }
 
 // commandLine starts a process for each call, and adds its CPU time to spent.
 func commandLine(g *harness.Gateway, spent *time.Duration) way {
-	return func(_ int, tool, args string, answer *bytes.Buffer) error {
-		cmd := g.Command("mcp", "call", tool, "-")
+	return func(m message, answer *bytes.Buffer) error {
+		cmd := g.Command("mcp", "call", m.name, "-")
 		answer.Reset()
-		cmd.Stdin, cmd.Stdout = strings.NewReader(args), answer
+		cmd.Stdin, cmd.Stdout = strings.NewReader(m.args), answer
 		if err := cmd.Run(); err != nil && gjson.GetBytes(answer.Bytes(), "error.code").Str != "CONFIRMATION_REQUIRED" {
 			return fmt.Errorf("%w: %.600s", err, answer)
 		}
@@ -102,33 +162,37 @@ func BenchmarkWays(b *testing.B) {
 	}
 }
 
-func timeEachWay(b *testing.B, j job) (cells []string) {
-	ours, g := startOurs(b, j.config)
-	stdio := startPipe(b, "stdio", g.Command("mcp", "stdio"))
-	runners := []*runner{
-		j.proxied,
-		j.through(ours.as("2025"), ours.overHTTP()), j.through(ours.as("2025 progress"), ours.overHTTP(progressToken)),
-		j.through(ours.as("2026"), ours.overHTTP(modernMeta)), j.through(ours.as("2026 progress"), ours.overHTTP(modernMeta, progressToken)),
-		j.through(stdio.server, stdio.callTool),
+// timeEachWay leaves a cell empty where a way cannot do the job.
+func timeEachWay(b *testing.B, j job) []string {
+	const stdioCell, discoveryCell, commandCell = 5, 6, 7
+	ours, g := j.start(b)
+	runners := map[int]*runner{0: j.proxied}
+	for i, meta := range [][]string{nil, {progressToken}, {modernMeta}, {modernMeta, progressToken}} {
+		runners[1+i] = j.through(ours.as(fmt.Sprint("HTTP ", i)), ours.overHTTP(meta...))
+	}
+	if j.tokens == nil {
+		stdio := startPipe(b, "stdio", g.Command("mcp", "stdio"))
+		runners[stdioCell] = j.through(stdio.server, stdio.send)
 	}
 	if j.route != "" {
-		runners = append(runners, j.through(ours.as("execute_operation"), ours.overHTTP().discovered(j.route)))
+		runners[discoveryCell] = j.through(ours.as("execute_operation"), ours.overHTTP().discovered(j.route))
 	}
 	for _, r := range runners {
 		r.alone()
 	}
-	measure(b, b.Name(), fewestTurns, runners...)
-	for _, r := range runners {
-		cells = append(cells, milliseconds(percentile(r.cpu, 50)))
+	measure(b, b.Name(), fewestTurns, slices.Collect(maps.Values(runners))...)
+	cells := make([]string, commandCell+1)
+	for i, r := range runners {
+		cells[i] = milliseconds(percentile(r.cpu, 50))
 	}
-	if j.route == "" {
-		cells = append(cells, "")
+	if j.tokens == nil && !j.linked {
+		spent := make([]time.Duration, fewestTurns)
+		for i := range spent {
+			j.through(ours.as("CLI"), commandLine(g, &spent[i])).check(b, i)
+		}
+		cells[commandCell] = milliseconds(percentile(spent, 50))
 	}
-	spent := make([]time.Duration, fewestTurns)
-	for i := range spent {
-		j.through(ours.as("CLI"), commandLine(g, &spent[i])).check(b, i)
-	}
-	return append(cells, milliseconds(percentile(spent, 50)))
+	return cells
 }
 
 func milliseconds(d time.Duration) string {

@@ -8,13 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os/exec"
-	"strconv"
-	"strings"
 	"testing"
 
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jwt/jwttest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
@@ -54,7 +50,7 @@ func startPipe(b *testing.B, name string, cmd *exec.Cmd) *pipe {
 	if err := errors.Join(inErr, outErr); err != nil {
 		b.Fatal(err)
 	}
-	p := &pipe{&server{name: name, pid: harness.Spawn(b, cmd).PID()}, in, bufio.NewReaderSize(out, 16<<20)}
+	p := &pipe{&server{name: name, pid: harness.Spawn(b, cmd).PID()}, in, bufio.NewReaderSize(out, 128<<20)}
 	err := p.exchange(initialize, new(bytes.Buffer))
 	if err == nil {
 		_, err = fmt.Fprintln(in, initialized)
@@ -75,16 +71,10 @@ func (p *pipe) exchange(request string, answer *bytes.Buffer) error {
 	return err
 }
 
-func (p *pipe) callTool(n int, tool, args string, answer *bytes.Buffer) error {
-	return p.exchange(toolCall(n, tool, args), answer)
-}
+func (p *pipe) send(m message, answer *bytes.Buffer) error { return p.exchange(m.encode(), answer) }
 
 func (p *pipe) call(tool, args string, rows int) *runner {
-	return job{tool: tool, args: args, want: marker, count: rows}.through(p.server, p.callTool).alone()
-}
-
-func toolCall(n int, tool, args string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, n+1, tool, args)
+	return job{tool: tool, args: args, want: marker, count: rows}.through(p.server, p.send).alone()
 }
 
 // command returns a caddy mcp command on the sales service.
@@ -105,43 +95,5 @@ func (r rig) overStdio(b *testing.B) {
 		tool, args, path := listOrders(n)
 		compareBriefly(b, fmt.Sprintf("V2, %d rows, one call at a time", n), r.proxy.get(path, marker, n).alone(), ours.call(tool, args, n),
 			other.call(tool, fmt.Sprintf(`{"path":"?$filter=SalesOrganization eq '1710'&$top=%d"}`, n), n))
-	}
-}
-
-// manyCallers gives each caller a token of their own, with a claim that their
-// row filter uses.
-func (r rig) manyCallers(b *testing.B) {
-	issuer := jwttest.New(b)
-	ours, _ := startOursWith(b, issuer, uncut(r.backend("sales", "")+`role clerk {
-		when roles Clerk
-		read sales *
-		rows sales Orders25 "SalesOrganization eq {claim.organizations}"
-	}`))
-	tool, args, path := listOrders(25)
-	// Under `rows` the gateway makes sure that the service heeds a filter.
-	orders := salesOrders(25)
-	defer r.serve("/sales/Orders25", orders)
-	r.handle("/sales/Orders25", func(w http.ResponseWriter, r *http.Request) {
-		answer := `{"d":{"results":[]}}`
-		if strings.Contains(r.URL.RawQuery, "1710") {
-			answer = orders
-		}
-		w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
-		_, _ = io.WriteString(w, answer)
-	})
-	var tokens []string
-	printHeading()
-	for _, count := range []int{1, 1000, 10_000} {
-		for i := len(tokens); i < count; i++ {
-			claims := jwttest.Claims{"sub": fmt.Sprint("user", i), "roles": []string{"Clerk"}, "organizations": []string{"1710", fmt.Sprint(i)}}
-			tokens = append(tokens, "Bearer "+issuer.Token(claims))
-		}
-		calls := &runner{server: ours, want: marker, count: 25, request: func(n int) *http.Request {
-			return ours.post(toolCall(n, tool, args), "Authorization", tokens[n%count])
-		}}
-		for n := range count {
-			calls.check(b, n)
-		}
-		compareBriefly(b, fmt.Sprintf("V2, 25 rows, `rows` by claim, callers: %d", count), r.proxy.get(path, marker, 25), calls)
 	}
 }

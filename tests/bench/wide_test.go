@@ -39,13 +39,13 @@ func BenchmarkWide(b *testing.B) {
 	b.Run("Answers", r.answers)
 	b.Run("Cuts", r.cuts)
 	b.Run("Roles", r.roles)
-	b.Run("Callers", r.manyCallers)
+	b.Run("Callers", inSizes("V2, 25 rows, `rows` by claim, callers: %d", r.amongCallers, callers, 1, 1000, 10_000))
 	b.Run("Views", inSizes("A view of %d rows", r.viewing, callers, 25, 250))
 	b.Run("Search", r.search)
-	b.Run("Update", inSizes("Preview and confirm an update, %d fields", r.updating, callers, 16, 160, 1600))
-	b.Run("Create", inSizes("Preview and confirm a create, %d items", r.creating, callers, 10, 100, 1000))
+	b.Run("Update", inSizes("Preview and confirm an update, %d fields", r.updating, callers, 16, 160))
+	b.Run("Create", inSizes("Preview and confirm a create, %d items", r.creating, callers, 10, 100))
 	b.Run("Upload", inSizes("Preview and confirm an upload of %d MB", r.uploading, 1, 3, 30))
-	b.Run("Download", r.download)
+	b.Run("Download", inSizes("A download of %d MB, and reading its link", r.downloadingByLink, 1, 3, 30))
 	b.Run("Totals", inSizes("A total over %d rows", r.totalling, 1, 10_000, 100_000, 1_000_000))
 	b.Run("Start", r.startAndReload)
 }
@@ -62,7 +62,7 @@ func inSizes(work string, prepare func(*testing.B, int) job, callers int, sizes 
 
 // compareJob compares a job over HTTP with its plain hop.
 func compareJob(b *testing.B, work string, j job, callers int) {
-	ours, _ := startOurs(b, j.config)
+	ours, _ := j.start(b)
 	through := j.through(ours, ours.overHTTP())
 	through.callers, j.proxied.callers = callers, callers
 	compareBriefly(b, work, j.proxied, through)
@@ -78,7 +78,7 @@ func uncut(lines string) harness.Config { return uncutWith("off", lines) }
 
 // uncutWith is uncut in another mode of discovery.
 func uncutWith(discovery, lines string) harness.Config {
-	return harness.Config{MCP: "max_result 20000000\ndiscovery " + discovery + "\n" + lines}
+	return harness.Config{MCP: "max_result 50000000\ndiscovery " + discovery + "\n" + lines}
 }
 
 // compareBriefly is compare with few turns.
