@@ -38,8 +38,8 @@ type scope struct {
 	asked    bool
 	children map[int]*scope
 
-	// follows has, at 1 + each field, the one that came after it in an answer,
-	// less that place. It is nil while they come in the layout's order.
+	// follows has, at 1 + each field, how many fields the last row skipped after
+	// it, as under a select. It is nil while they come in the layout's order.
 	follows []int32
 }
 
@@ -117,14 +117,21 @@ func (sc *scope) expects(i int) int {
 	return i + 1 + int(sc.follows[i+1])
 }
 
-// learn notes that next came after the i-th field, as under a select.
-func (sc *scope) learn(i, next int) {
-	if sc.follows == nil && next != i+1 {
-		sc.follows = make([]int32, len(sc.layout.fields)+1)
+// findAfter is find for the member that follows the i-th field, and learns from it.
+func (sc *scope) findAfter(i int, name []byte) (next int, declared bool) {
+	if sc == nil {
+		return 0, false
 	}
-	if sc.follows != nil {
+	if next = sc.expects(i); next < len(sc.layout.fields) && sc.layout.fields[next].name == string(name) {
+		return next, true
+	}
+	if next, declared = sc.find(name); declared {
+		if sc.follows == nil {
+			sc.follows = make([]int32, len(sc.layout.fields)+1)
+		}
 		sc.follows[i+1] = int32(next - (i + 1))
 	}
+	return next, declared
 }
 
 // property returns the type's own structural property of that name, hidden or not, or nil.

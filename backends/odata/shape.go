@@ -189,8 +189,7 @@ func (sh *shaper) member(sc *scope, at *place) bool {
 	if at.name, at.key = sh.Name(); at.key == nil {
 		return false
 	}
-	if i, declared := sc.find(at.name); declared {
-		sc.learn(at.field, i)
+	if i, declared := sc.findAfter(at.field, at.name); declared {
 		at.field, at.key = i, nil
 	}
 	return true
