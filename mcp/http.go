@@ -93,13 +93,16 @@ func (s *HTTPServer) serve(w http.ResponseWriter, r *http.Request, caller *Calle
 	}
 	frame := body.B
 	if len(frame) > maxFrame {
-		args := argumentsIn(frame)
+		args := m.arguments
+		if !ordinary {
+			args = argumentsIn(frame)
+		}
 		if len(frame)-len(args) > maxFrame {
 			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request, apart from a tool's arguments, is larger than the limit of %d KiB.", maxFrame>>10))
 			return
 		}
 		body.Buffer = nil // not recycled, since a call can outlive its request
-		frame, x.lifted = lift(frame, args)
+		frame, x.lifted = lift(frame, args, ordinary)
 	}
 	x.serve(r, frame)
 }
@@ -136,7 +139,7 @@ type httpExchange struct {
 
 func (x *httpExchange) serve(r *http.Request, body []byte) {
 	plain, stream := accepted(r.Header)
-	r = r.Clone(context.WithValue(x.ctx, exchangeKey{}, &exchange{caller: x.caller, bypass: x.bypass, arguments: x.lifted.arguments, http: x}))
+	r = r.Clone(context.WithValue(x.ctx, exchangeKey{}, &exchange{caller: x.caller, bypass: x.bypass, restore: x.restore, http: x}))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if plain || stream { // go-sdk insists on both, though it needs only one
 		r.Header.Set("Accept", "application/json, text/event-stream")
@@ -147,6 +150,8 @@ func (x *httpExchange) serve(r *http.Request, body []byte) {
 		x.server.plain.ServeHTTP(x, r)
 	}
 }
+
+func (x *httpExchange) restore(decoded []byte) Request { return restore(decoded, x.lifted) }
 
 // admit notes that go-sdk has accepted the request's profile.
 func (x *httpExchange) admit(capabilities *sdk.ClientCapabilities) {

@@ -19,13 +19,15 @@ const maxFrame = 256 << 10
 type lifted struct {
 	standIn string
 	args    Args
+	scanned bool
 }
 
 // lift returns a request with a stand-in for args, which must be a slice of it
-// with all of its capacity. request must never change again.
-func lift(request, args []byte) (frame []byte, l lifted) {
+// with all of its capacity. request must never change again. ordinary says that
+// decode has read all of it.
+func lift(request, args []byte, ordinary bool) (frame []byte, l lifted) {
 	start := cap(request) - cap(args)
-	l = lifted{`["` + rand.Text() + `"]`, Args(jsonx.Freeze(args))}
+	l = lifted{`["` + rand.Text() + `"]`, Args(jsonx.Freeze(args)), ordinary}
 	return slices.Concat(request[:start], []byte(l.standIn), request[start+len(args):]), l
 }
 
@@ -38,10 +40,12 @@ func argumentsIn(request []byte) []byte {
 	return request[args.Index:][:len(args.Raw)]
 }
 
-// arguments returns what go-sdk's decoded arguments stand for.
-func (l lifted) arguments(decoded []byte) Args {
-	if string(decoded) == l.standIn {
-		return l.args
+// restore returns a request with what go-sdk's decoded arguments stand for.
+func restore(decoded []byte, candidates ...lifted) Request {
+	for _, l := range candidates {
+		if l.standIn == string(decoded) {
+			return Request{Args: l.args, scanned: l.scanned}
+		}
 	}
-	return Args(decoded)
+	return Request{Args: Args(decoded)}
 }

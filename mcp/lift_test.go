@@ -9,9 +9,9 @@ import (
 
 func TestNoToolAcceptsAStandInAsItsArguments(t *testing.T) {
 	request := []byte(`{"params":{"arguments":{"a":1},"name":"x"}}`)
-	frame, l := lift(request, argumentsIn(request))
+	frame, l := lift(request, argumentsIn(request), false)
 	standIn := argumentsIn(frame)
-	if got := l.arguments(standIn); got != `{"a":1}` || string(frame) != `{"params":{"arguments":`+l.standIn+`,"name":"x"}}` {
+	if got := restore(standIn, l).Args; got != `{"a":1}` || string(frame) != `{"params":{"arguments":`+l.standIn+`,"name":"x"}}` {
 		t.Errorf("%s stands for %s", frame, got)
 	}
 	if args, _, err := conformArgs(&Schema{Open: true}, Args(standIn), false); err == nil {
@@ -24,7 +24,7 @@ func TestStdioKeepsLiftedArgumentsUntilTheAnswer(t *testing.T) {
 		s := &stdioSession{lifted: map[string]lifted{}}
 		frame := s.serve(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"x","arguments":{"a":1}}}`, id))
 		s.noteAnswer(gjson.Parse(`{"id":` + answered + `,"method":"elicitation/create"}`))
-		if got := s.arguments(argumentsIn(frame)); got != `{"a":1}` {
+		if got := s.restore(argumentsIn(frame)).Args; got != `{"a":1}` {
 			t.Errorf("id %s: after a question, the arguments are %s", id, got)
 		}
 		if s.noteAnswer(gjson.Parse(`{"id":` + answered + `,"error":{}}`)); len(s.lifted) > 0 {

@@ -25,8 +25,8 @@ const (
 type exchange struct {
 	caller *Caller
 	bypass *bypass
-	// arguments returns what go-sdk's decoded arguments stand for.
-	arguments func(decoded []byte) Args
+	// restore is [restore] for the arguments that were lifted.
+	restore func(decoded []byte) Request
 	// http is nil on stdio.
 	http *httpExchange
 }
@@ -122,7 +122,9 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		}
 	}
 
-	a := o.answer(ctx, Request{Tool: ctx.Value(nameKey{}).(string), Args: x.arguments(req.Params.Arguments)})
+	request := x.restore(req.Params.Arguments)
+	request.Tool = ctx.Value(nameKey{}).(string)
+	a := o.answer(ctx, request)
 	if a.unknownTool() {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: a.failure.Message}
 	}

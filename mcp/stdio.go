@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,7 +18,7 @@ import (
 // ServeStdio serves one client, which has no token, until in ends.
 func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
 	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelFunc{}, lifted: map[string]lifted{}}
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass, arguments: s.arguments}))
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass, restore: s.restore}))
 	rest, toSDK := io.Pipe()
 	go func() { _ = toSDK.CloseWithError(s.read(ctx, in, toSDK)) }()
 	err := e.server.Run(ctx, &sdk.IOTransport{Reader: rest, Writer: s, MaxLineLength: MaxRequestSize})
@@ -86,21 +88,15 @@ func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte) {
 		return nil
 	}
 	if _, taken := s.lifted[string(m.id)]; !taken && m.arguments != nil {
-		line, s.lifted[string(m.id)] = lift(line, m.arguments)
+		line, s.lifted[string(m.id)] = lift(line, m.arguments, true)
 	}
 	return line
 }
 
-// arguments implements [exchange.arguments].
-func (s *stdioSession) arguments(decoded []byte) Args {
+func (s *stdioSession) restore(decoded []byte) Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, l := range s.lifted {
-		if l.standIn == string(decoded) {
-			return l.args
-		}
-	}
-	return Args(decoded)
+	return restore(decoded, slices.Collect(maps.Values(s.lifted))...)
 }
 
 // startDirect starts a direct call, or returns false.

@@ -47,6 +47,8 @@ type runner struct {
 	// result may hold its data both as text and as structure.
 	want  string
 	count int
+	// exact allows no multiple.
+	exact bool
 
 	sent      int
 	cpu       []time.Duration
@@ -94,7 +96,7 @@ func (r *runner) once(n int, body *bytes.Buffer) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.name, err)
 	}
-	if found := bytes.Count(body.Bytes(), []byte(r.want)); found == 0 || found%r.count != 0 {
+	if found := bytes.Count(body.Bytes(), []byte(r.want)); found == 0 || found%r.count != 0 || r.exact && found != r.count {
 		return fmt.Errorf("%s: %q %d times, want %d: %.600s", r.name, r.want, found, r.count, body)
 	}
 	return nil
@@ -194,7 +196,7 @@ func (r *runner) profile(b *testing.B, work string) {
 	if folder == "" || r.admin == "" {
 		return
 	}
-	const seconds = 2
+	const seconds = 5
 	var fetch errgroup.Group
 	var profile harness.Response
 	fetch.Go(func() (err error) {

@@ -188,7 +188,9 @@ func timeEachWay(b *testing.B, j job) []string {
 	if j.tokens == nil && !j.linked {
 		spent := make([]time.Duration, fewestTurns)
 		for i := range spent {
-			j.through(ours.as("CLI"), commandLine(g, &spent[i])).check(b, i)
+			once := j.through(ours.as("CLI"), commandLine(g, &spent[i]))
+			once.exact = true // it prints only the structure
+			once.check(b, i)
 		}
 		cells[commandCell] = milliseconds(percentile(spent, 50))
 	}
