@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -50,6 +51,22 @@ func TestShape(t *testing.T) {
 	for body, want := range shapes {
 		if got, err := shapeEntity(nil, []byte(body), orderScope(nil)); err != nil || string(got) != want {
 			t.Errorf("%s\n got %s, %v\nwant %s", body, got, err, want)
+		}
+	}
+}
+
+func TestARowIsShapedAlikeWhateverCameBefore(t *testing.T) {
+	members := []string{`"ID":"1"`, `"Net":2`, ` "Net" : 3`, `"Day":"/Date(0)/"`, `"Clock":null`, `"Newer":4`, `"Head":{"Net":5,"ID":"6"}`, `"__metadata":{"etag":"7"}`}
+	random, used := rand.New(rand.NewPCG(1, 2)), orderScope(nil, "Net")
+	for range 2000 {
+		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+		row := []byte("{" + strings.Join(members[:random.IntN(len(members))], ",") + "}")
+		want, _ := shapeEntity(nil, row, orderScope(nil, "Net"))
+		for range 2 { // the second time as expected
+			got, err := shapeEntity(nil, row, used)
+			if err != nil || !bytes.Equal(got, want) || bytes.ContainsAny(got, "23") {
+				t.Fatalf("%s\n got %s, %v\nwant %s", row, got, err, want)
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -36,6 +37,30 @@ func FuzzScanner(f *testing.F) {
 		quoted := append(jsonx.AppendEmbedded([]byte{'"'}, got), '"')
 		if valid && (json.Unmarshal(quoted, &embedded) != nil || embedded != string(got) || len(quoted) != 2+jsonx.EmbeddedSize(got)) {
 			t.Fatalf("%q is embedded as %q", got, quoted)
+		}
+	})
+}
+
+func FuzzNextIs(f *testing.F) {
+	for _, seed := range []string{`{"a":1,"a":2}`, `{ "a":1, "a" :2,"b":3}`, `{,"a":1}`, `{"a":1"a":2}`, `{"a":1,,"a":2}`, `{"a":}`, `{"a":1,"a":`, `{"a":1}"a":2`} {
+		f.Add([]byte(seed))
+	}
+	read := func(text []byte, expecting bool) (members []string, valid bool) {
+		s := jsonx.NewScanner(text)
+		for s.Object(); ; {
+			if expecting && s.NextIs(`"a":`) {
+				members = append(members, `"a"`+string(s.Skip()))
+			} else if s.Next() {
+				members = append(members, string(s.Key())+string(s.Skip()))
+			} else {
+				return members, s.End() == nil
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, valid := read(text, true)
+		if want, wantValid := read(text, false); valid != wantValid || !slices.Equal(got, want) {
+			t.Fatalf("%q gives %q, %v; want %q, %v", text, got, valid, want, wantValid)
 		}
 	})
 }

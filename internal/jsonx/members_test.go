@@ -36,6 +36,17 @@ func TestMembersAgreeWithGJSON(t *testing.T) {
 	}
 }
 
+func TestAnObjectGivesTheFirstMemberHoweverOftenItIsAsked(t *testing.T) {
+	object := jsonx.Object{Text: `{"a":1,"b\n":"x","a":2,"":null}`}
+	for range 5 {
+		for name, want := range map[string]string{"a": "1", "b\n": `"x"`, "": "null", "c": ""} {
+			if got := object.Get(name); got.Raw != want || got.Exists() != (want != "") {
+				t.Fatalf("%q is %s, want %s", name, got.Raw, want)
+			}
+		}
+	}
+}
+
 func FuzzUnquote(f *testing.F) {
 	f.Add(`"a\"\\\/\b\f\n\r\t\u00fc\ud83d\ude00\ud83d\u0041\ude00\ud83d"`)
 	f.Fuzz(func(t *testing.T, text string) {
