@@ -162,7 +162,8 @@ func searchCatalog(_ context.Context, call *Call) (*Result, error) {
 				found = append(found, i)
 			}
 		}
-		found, total, full = found[:min(len(found), o.searchLimit(call.Args, false))], len(found), false
+		total, full = len(found), false
+		found = found[:min(total, o.searchLimit(call.Args, full))]
 		warnings = append(warnings, "Nothing matched, so this is the start of the whole catalog. Try other words.")
 	}
 

@@ -176,8 +176,12 @@ func (l *ledger) settle(ctx context.Context, result *Result, err error) {
 		return
 	}
 	settled := mustMarshal(record{Version: recordVersion, Digest: []byte(l.call.writeDigest()), Outcome: newOutcome(l.call, result, err)})
+	put := l.store.Put
+	if a, ok := l.store.(store.Amender); ok {
+		put = a.Amend // a record that is pending again stops a repeat as well
+	}
 	for _, key := range l.keys {
-		l.warn(l.store.Put(ctx, key, settled, recordTTL))
+		l.warn(put(ctx, key, settled, recordTTL))
 	}
 }
 

@@ -38,9 +38,9 @@ type scope struct {
 	asked    bool
 	children map[int]*scope
 
-	// follows has, at 1 + each field, how many fields the last row skipped after
+	// skips has, at 1 + each field, how many fields the last row skipped after
 	// it, as under a select. It is nil while they come in the layout's order.
-	follows []int32
+	skips []int32
 }
 
 // A viewer is who looks through a scope.
@@ -111,10 +111,10 @@ func (sc *scope) find(name []byte) (int, bool) {
 // expects returns the field that is likely to come after the i-th, or first if i
 // is -1. That may be one past the last.
 func (sc *scope) expects(i int) int {
-	if sc.follows == nil {
+	if sc.skips == nil {
 		return i + 1
 	}
-	return i + 1 + int(sc.follows[i+1])
+	return i + 1 + int(sc.skips[i+1])
 }
 
 // findAfter is find for the member that follows the i-th field, and learns from it.
@@ -126,10 +126,10 @@ func (sc *scope) findAfter(i int, name []byte) (next int, declared bool) {
 		return next, true
 	}
 	if next, declared = sc.find(name); declared {
-		if sc.follows == nil {
-			sc.follows = make([]int32, len(sc.layout.fields)+1)
+		if sc.skips == nil {
+			sc.skips = make([]int32, len(sc.layout.fields)+1)
 		}
-		sc.follows[i+1] = int32(next - (i + 1))
+		sc.skips[i+1] = int32(next - (i + 1))
 	}
 	return next, declared
 }

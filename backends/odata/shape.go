@@ -165,9 +165,10 @@ type control struct{ etag, typeName []byte }
 
 // A place is where the shaper stands among an object's members.
 type place struct {
-	// field is the last declared member.
-	field int
-	// name and key are set if the present member is not that one, but undeclared.
+	// field is the last declared member, and declared says that it is the present
+	// one. Otherwise that has this name and key.
+	field     int
+	declared  bool
 	name, key []byte
 }
 
@@ -179,7 +180,7 @@ func beforeMembers() *place { return &place{field: -1} }
 func (sh *shaper) member(sc *scope, at *place) bool {
 	if sc != nil {
 		if next, fields := sc.expects(at.field), sc.layout.fields; next < len(fields) && sh.NextIs(fields[next].key) {
-			at.field, at.key = next, nil
+			at.field, at.declared = next, true
 			return true
 		}
 	}
@@ -189,8 +190,9 @@ func (sh *shaper) member(sc *scope, at *place) bool {
 	if at.name, at.key = sh.Name(); at.key == nil {
 		return false
 	}
-	if i, declared := sc.findAfter(at.field, at.name); declared {
-		at.field, at.key = i, nil
+	i, declared := sc.findAfter(at.field, at.name)
+	if at.declared = declared; declared {
+		at.field = i
 	}
 	return true
 }
@@ -203,7 +205,7 @@ func (sh *shaper) object(dst []byte, sc *scope) []byte {
 		sh.metadata(&ctl)
 	}
 	for at := beforeMembers(); sh.member(sc, at); {
-		if at.key != nil {
+		if !at.declared {
 			dst = sh.undeclared(dst, at, sc, &ctl)
 			continue
 		}

@@ -58,7 +58,7 @@ func (sh *shaper) mask(dst []byte, sc *scope) []byte {
 		dst = append(dst, '{')
 		sh.Object()
 		for at := beforeMembers(); sh.member(sc, at); {
-			if at.key == nil {
+			if at.declared {
 				dst = sh.maskField(dst, at.field, sc)
 			} else {
 				dst = sh.maskUndeclared(dst, at, sc)

@@ -2,16 +2,12 @@ package jsoncut
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 )
 
-// fewPaths is how many are compared with a name sooner than it is looked up.
-const fewPaths = 8
-
 // Hides reports whether path is, or lies within, one of the hidden paths.
 func Hides(hidden []string, path string) bool {
-	return slices.ContainsFunc(hidden, func(h string) bool { return strings.Contains(path, h) && strings.Contains("."+path+".", "."+h+".") })
+	return hiddenPaths{all: hidden}.match([]byte("."+path+"."), 1)
 }
 
 type hiddenPaths struct {

@@ -16,6 +16,9 @@ import (
 // Root is the [Shape.List] of an answer that is itself the array of items.
 const Root = "."
 
+// fewPaths is how many are compared with a name sooner than it is looked up.
+const fewPaths = 8
+
 // A Shape says what to keep of an answer. The zero Shape keeps everything.
 type Shape struct {
 	// List is the path of the array that holds the items. If it is empty, or

@@ -99,7 +99,8 @@ func (t *trimmer) value(dst []byte, wanted []wish) []byte {
 
 func (t *trimmer) member(dst []byte, wanted []wish) []byte {
 	text, key := t.in.Name()
-	name, whole, below := jsonx.Freeze(text), false, wanted[len(wanted):]
+	name, whole := jsonx.Freeze(text), false
+	below := wanted[len(wanted):] // in spare room, which the next member uses again
 	for _, w := range candidates(wanted, name) {
 		switch {
 		case name == w.rest || leadsInto(w.rest, name):

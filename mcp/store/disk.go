@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
 )
 
 // A Folder is [Files] on this machine's file system, as Caddy's default storage is.
@@ -17,10 +18,8 @@ type Folder interface {
 	Filename(name string) string
 }
 
-// OnDisk returns files that suit a write's record, which is stored twice. The
-// first content is synced together with its name, which the Folder's own renaming
-// leaves to chance. The second is appended without a sync: a power failure can
-// only bring back the first.
+// OnDisk returns files that outlast a power failure, and that [Local.Amend] can
+// append to.
 //
 // Such a file holds
 //
@@ -36,43 +35,41 @@ const (
 	frameHeader   = 4 + 4
 )
 
+// Store also syncs the file's name, which the Folder leaves to chance.
 func (d disk) Store(ctx context.Context, name string, content []byte) error {
-	path := d.Filename(name)
-	err := create(path, appendFrame([]byte{framedVersion}, content))
-	if !errors.Is(err, fs.ErrExist) {
+	if err := d.Folder.Store(ctx, name, appendFrame([]byte{framedVersion}, content)); err != nil {
 		return err
 	}
-	stored, err := d.Folder.Load(ctx, name)
+	return syncFolder(filepath.Dir(d.Filename(name)))
+}
+
+// syncFolder does nothing where that is not offered, as on some network drives.
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	if _, rest, whole := firstFrame(stored); !whole || len(rest) > 0 {
-		return d.Folder.Store(ctx, name, content)
+	if err = folder.Sync(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
+		err = nil
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	return errors.Join(err, folder.Close())
+}
+
+// amend appends a second content without a sync. If that is torn, the first counts.
+func (d disk) amend(ctx context.Context, name string, content []byte) error {
+	stored, _ := d.Folder.Load(ctx, name) // what cannot be read is replaced
+	if _, rest, whole := firstFrame(stored); !whole || len(rest) > 0 {
+		return d.Store(ctx, name, content)
+	}
+	file, err := os.OpenFile(d.Filename(name), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(appendFrame(nil, content))
 	return errors.Join(err, file.Close())
-}
-
-func create(path string, content []byte) error {
-	open := func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) }
-	file, err := open()
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			file, err = open()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		_ = os.Remove(path) // what stays is refused as damaged
-	}
-	return err
 }
 
 func (d disk) Load(ctx context.Context, name string) ([]byte, error) {

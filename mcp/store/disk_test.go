@@ -19,7 +19,7 @@ import (
 type keyOnDisk struct {
 	*testing.T
 	folder *certmagic.FileStorage
-	store  store.Store
+	store  *store.Local
 }
 
 func newKeyOnDisk(t *testing.T) keyOnDisk {
@@ -27,9 +27,9 @@ func newKeyOnDisk(t *testing.T) keyOnDisk {
 	return keyOnDisk{t, folder, store.NewLocal(store.OnDisk(folder))}
 }
 
-// put returns the key's file afterwards.
-func (k keyOnDisk) put(value string) []byte {
-	testkit.NoError(k, k.store.Put(k.Context(), "k", []byte(value), time.Hour))
+// amend returns the key's file afterwards.
+func (k keyOnDisk) amend(value string) []byte {
+	testkit.NoError(k, k.store.Amend(k.Context(), "k", []byte(value), time.Hour))
 	return k.file()
 }
 
@@ -62,16 +62,16 @@ func TestFilesOfEachVersionAreReadAndReplacedOnDisk(t *testing.T) {
 				k := newKeyOnDisk(t)
 				k.plant([]byte(content))
 				k.expect("value")
-				k.put("newer")
+				k.amend("newer")
 				k.expect("newer")
 			})
 		})
 	}
 }
 
-func TestACrashDuringAReplacementKeepsTheFirstValue(t *testing.T) {
+func TestACrashDuringAnAmendmentKeepsTheFirstValue(t *testing.T) {
 	k := newKeyOnDisk(t)
-	first, both := k.put("pending"), k.put("settled")
+	first, both := k.amend("pending"), k.amend("settled")
 	if !bytes.HasPrefix(both, first) {
 		t.Fatalf("%q was not appended to", first)
 	}
@@ -79,7 +79,7 @@ func TestACrashDuringAReplacementKeepsTheFirstValue(t *testing.T) {
 		for _, left := range [][]byte{both[:size], slices.Concat(both[:size], make([]byte, len(both)-size))} {
 			k.plant(left)
 			k.expect("pending")
-			k.put("again")
+			k.amend("again")
 			k.expect("again")
 		}
 	}
@@ -87,7 +87,7 @@ func TestACrashDuringAReplacementKeepsTheFirstValue(t *testing.T) {
 
 func TestADamagedFirstValueIsNotTakenForAbsent(t *testing.T) {
 	k := newKeyOnDisk(t)
-	whole := k.put("pending")
+	whole := k.amend("pending")
 	for at := range whole {
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 1
@@ -102,23 +102,20 @@ func TestADamagedFirstValueIsNotTakenForAbsent(t *testing.T) {
 
 func TestAFileNeverHoldsMoreThanTwoValues(t *testing.T) {
 	k := newKeyOnDisk(t)
-	k.put("0")
-	most := len(k.put("1"))
+	k.amend("0")
+	most := len(k.amend("1"))
 	for _, value := range []string{"2", "3", "4"} {
-		if file := k.put(value); len(file) > most {
+		if file := k.amend(value); len(file) > most {
 			t.Errorf("it has grown to %q", file)
 		}
 		k.expect(value)
 	}
 }
 
-func TestAValueInPlaceOfAnExpiredOneGetsANewFile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		k := newKeyOnDisk(t)
-		k.put("expired")
-		time.Sleep(time.Hour)
-		if stored, err := k.store.PutIfAbsent(t.Context(), "k", []byte("new"), time.Hour); !stored || bytes.Contains(k.file(), []byte("expired")) {
-			t.Errorf("PutIfAbsent = %v, %v, and left %q", stored, err, k.file())
-		}
-	})
+func TestPutIsNeverAppended(t *testing.T) {
+	k := newKeyOnDisk(t)
+	k.amend("valid")
+	if err := k.store.Put(t.Context(), "k", []byte("revoked"), time.Hour); err != nil || bytes.Contains(k.file(), []byte("valid")) {
+		t.Errorf("Put = %v, and left %q", err, k.file())
+	}
 }

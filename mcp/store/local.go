@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -77,7 +76,18 @@ func (l *Local) Get(ctx context.Context, key string) ([]byte, error) {
 func (l *Local) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	name := fileName(key)
 	defer lock(name).Unlock()
-	return l.write(ctx, name, value, ttl)
+	return l.files.Store(ctx, name, fileContent(value, ttl))
+}
+
+// Amend implements [Amender].
+func (l *Local) Amend(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	d, onDisk := l.files.(disk)
+	if !onDisk {
+		return l.Put(ctx, key, value, ttl)
+	}
+	name := fileName(key)
+	defer lock(name).Unlock()
+	return d.amend(ctx, name, fileContent(value, ttl))
 }
 
 // PutIfAbsent implements [Store].
@@ -87,7 +97,7 @@ func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl t
 	if _, err := l.read(ctx, name); !errors.Is(err, ErrNotFound) {
 		return false, err
 	}
-	err := l.write(ctx, name, value, ttl)
+	err := l.files.Store(ctx, name, fileContent(value, ttl))
 	return err == nil, err
 }
 
@@ -95,7 +105,10 @@ func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl t
 func (l *Local) Delete(ctx context.Context, key string) error {
 	name := fileName(key)
 	defer lock(name).Unlock()
-	return l.remove(ctx, name)
+	if err := l.files.Delete(ctx, name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Take implements [Store].
@@ -106,8 +119,6 @@ func (l *Local) Take(_ context.Context, key string, limits []Limit) (time.Durati
 // Shared implements [Store].
 func (*Local) Shared() bool { return false }
 
-// read deletes a file that has expired, so that a new value is never stored as a
-// mere replacement, which [OnDisk] does not sync.
 func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
 	content, err := l.files.Load(ctx, name)
 	switch {
@@ -119,22 +130,15 @@ func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
 		// Taking it for absent could post a write twice.
 		return nil, fmt.Errorf("store: %s is damaged or was written by a newer version", name)
 	case time.Now().UnixMilli() >= int64(binary.BigEndian.Uint64(content[1:])):
-		return nil, cmp.Or(l.remove(ctx, name), ErrNotFound)
+		return nil, ErrNotFound
 	}
 	return content[fileHeader:], nil
 }
 
-func (l *Local) write(ctx context.Context, name string, value []byte, ttl time.Duration) error {
+func fileContent(value []byte, ttl time.Duration) []byte {
 	content := append(make([]byte, 0, fileHeader+len(value)), fileVersion)
 	content = binary.BigEndian.AppendUint64(content, uint64(time.Now().Add(ttl).UnixMilli()))
-	return l.files.Store(ctx, name, append(content, value...))
-}
-
-func (l *Local) remove(ctx context.Context, name string) error {
-	if err := l.files.Delete(ctx, name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return append(content, value...)
 }
 
 // Clean deletes expired files, now and then hourly, until ctx ends. What it
@@ -159,5 +163,7 @@ func (l *Local) deleteIfExpired(ctx context.Context, name string) {
 		return // the storage's temporary file of a write in progress
 	}
 	defer lock(name).Unlock()
-	_, _ = l.read(ctx, name)
+	if _, err := l.read(ctx, name); errors.Is(err, ErrNotFound) {
+		_ = l.files.Delete(ctx, name)
+	}
 }

@@ -30,6 +30,12 @@ type Store interface {
 	Shared() bool
 }
 
+// An Amender is a [Store] that has a cheaper Put, after which a power failure may
+// bring back the value before.
+type Amender interface {
+	Amend(ctx context.Context, key string, value []byte, ttl time.Duration) error
+}
+
 // A Limit allows Count uses in any Window. Its text form is N/s, N/m, N/h or N/d.
 type Limit struct {
 	Count  int

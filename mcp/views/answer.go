@@ -76,26 +76,27 @@ func (x index) follow(path string) []byte {
 type answer struct {
 	text []byte
 	// outer holds its members, and as "d.NAME" those within OData V2's wrapper.
-	outer members
+	outer index
 }
 
 func newAnswer(text []byte) answer {
-	a, in := answer{text: text}, jsonx.NewScanner(text)
-	if in.Peek() == '{' {
-		a.index("", &in)
+	var outer members
+	if in := jsonx.NewScanner(text); in.Peek() == '{' {
+		outer = outer.readOuter("", &in)
 	}
-	return a
+	return answer{text, outer.byName()}
 }
 
-func (a *answer) index(prefix string, in *jsonx.Scanner) {
+func (m members) readOuter(prefix string, in *jsonx.Scanner) members {
 	for in.Object(); in.Next(); {
 		if name := prefix + jsonx.Freeze(jsonx.Unquote(in.Key())); name == "d" && in.Peek() == '{' {
-			a.index("d.", in)
+			m = m.readOuter("d.", in)
 		} else {
 			value := in.Skip()
-			a.outer = append(a.outer, member{name, value, in.Offset()})
+			m = append(m, member{name, value, in.Offset()})
 		}
 	}
+	return m
 }
 
 func isArray(value []byte) bool { return len(value) > 0 && value[0] == '[' }
@@ -106,7 +107,7 @@ func (a answer) items() member {
 		return member{value: a.text, end: len(a.text)}
 	}
 	for _, path := range itemPaths {
-		if items := a.outer.byName().Find(path); isArray(items.value) {
+		if items := a.outer.Find(path); isArray(items.value) {
 			return items
 		}
 	}

@@ -98,7 +98,7 @@ func (s *source) read(ctx context.Context, run invoke, v values) (a answer, more
 		return a, false, mcp.Errorf(mcp.BackendError, "The answer is neither JSON nor text, so a view cannot show it.")
 	}
 	more = result.Page != nil && result.Page.Next != nil ||
-		slices.ContainsFunc(nextLinks, func(path string) bool { return len(textOf(a.outer.byName().Find(path).value)) > 0 })
+		slices.ContainsFunc(nextLinks, func(path string) bool { return len(textOf(a.outer.Find(path).value)) > 0 })
 	return a, more, nil
 }
 
@@ -139,7 +139,7 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 		if err != nil {
 			return fetched{}, err
 		}
-		if n, err := strconv.Atoi(strings.Trim(string(answer.outer.byName().follow(s.Paginate.TotalPath)), `"`)); err == nil {
+		if n, err := strconv.Atoi(strings.Trim(string(answer.outer.follow(s.Paginate.TotalPath)), `"`)); err == nil {
 			total = n
 		}
 		items := s.itemsOf(answer)
@@ -170,7 +170,7 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 
 func (s *source) itemsOf(a answer) []byte {
 	if s.Paginate.ItemsPath != "" {
-		return a.outer.byName().follow(s.Paginate.ItemsPath)
+		return a.outer.follow(s.Paginate.ItemsPath)
 	}
 	return a.items().value
 }

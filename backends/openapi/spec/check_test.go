@@ -74,6 +74,13 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestFlatJoinsTheSchemasOfOneName(t *testing.T) {
+	flat := ParseSchema([]byte(`{"allOf":[{"properties":{"a":{"type":"string"},"a":{"maxLength":3}}},{"properties":{"a":{"minLength":1}}}]}`)).Flat()
+	if a := flat.Property("a").Flat(); len(flat.Properties) != 1 || a.Type() != String || a.Rules.MinLength != 1 || a.Rules.MaxLength == nil {
+		t.Errorf("got %d properties, and %+v", len(flat.Properties), a.Rules)
+	}
+}
+
 func TestErrorsNameNoHiddenField(t *testing.T) {
 	s := bodySchema(t, `{required: [iban], properties: {iban: {}, name: {}}}`)
 	for _, value := range []string{`{}`, `{"iban":1,"ibn":1}`} {

@@ -158,12 +158,15 @@ func either(a, b *Schema) *Schema {
 }
 
 func (f *Schema) merge(properties []Property, combine func(a, b *Schema) *Schema) {
-	own := f.declared().properties
+	places := make(map[string]int, len(f.Properties))
+	for i, p := range slices.Backward(f.Properties) {
+		places[p.Name] = i
+	}
 	for _, p := range properties {
-		if i := own.Index(p.Name); i >= 0 {
+		if i, known := places[p.Name]; known {
 			f.Properties[i].Schema = combine(f.Properties[i].Schema, p.Schema)
 		} else {
-			f.Properties = append(f.Properties, p)
+			places[p.Name], f.Properties = len(f.Properties), append(f.Properties, p)
 		}
 	}
 }
