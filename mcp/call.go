@@ -82,7 +82,7 @@ type Request struct {
 	Position []byte
 
 	readOnly bool
-	// scanned is true if a [jsonx.Scanner] has passed Args already.
+	// scanned is true if Args are made of what a [jsonx.Scanner] has passed.
 	scanned bool
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
@@ -60,7 +59,7 @@ func syncFolder(path string) error {
 
 // amend appends a second content without a sync. If that is torn, the first counts.
 func (d disk) amend(ctx context.Context, name string, content []byte) error {
-	stored, _ := d.Folder.Load(ctx, name) // what cannot be read is replaced
+	stored, _ := d.Load(ctx, name) // what cannot be read is replaced
 	if _, rest, whole := firstFrame(stored); !whole || len(rest) > 0 {
 		return d.Store(ctx, name, content)
 	}
@@ -72,19 +71,20 @@ func (d disk) amend(ctx context.Context, name string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-func (d disk) Load(ctx context.Context, name string) ([]byte, error) {
-	stored, err := d.Folder.Load(ctx, name)
-	if err != nil || !isFramed(stored) {
-		return stored, err
+// unframed returns the content that counts, or nil if there is none. It takes
+// the files of any storage, since they can be moved from one to another.
+func unframed(stored []byte) []byte {
+	if !isFramed(stored) {
+		return stored
 	}
 	first, rest, whole := firstFrame(stored)
 	if !whole {
-		return nil, fmt.Errorf("store: %s is damaged", name)
+		return nil
 	}
 	if second, _, whole := cutFrame(rest); whole {
-		return second, nil
+		return second
 	}
-	return first, nil
+	return first
 }
 
 func isFramed(stored []byte) bool { return len(stored) > 0 && stored[0] == framedVersion }

@@ -62,6 +62,7 @@ func TestFilesOfEachVersionAreReadAndReplacedOnDisk(t *testing.T) {
 				k := newKeyOnDisk(t)
 				k.plant([]byte(content))
 				k.expect("value")
+				keyOnDisk{t, k.folder, store.NewLocal(k.folder)}.expect("value") // as in a storage of another kind
 				k.amend("newer")
 				k.expect("newer")
 			})
@@ -109,6 +110,21 @@ func TestAFileNeverHoldsMoreThanTwoValues(t *testing.T) {
 			t.Errorf("it has grown to %q", file)
 		}
 		k.expect(value)
+	}
+}
+
+// misplaced stores files, but names a folder that cannot be synced.
+type misplaced struct{ *certmagic.FileStorage }
+
+func (m misplaced) Filename(name string) string { return m.FileStorage.Filename("absent/" + name) }
+
+func TestAValueThatCannotBeSyncedIsNotKept(t *testing.T) {
+	k := newKeyOnDisk(t)
+	if stored, err := store.NewLocal(store.OnDisk(misplaced{k.folder})).PutIfAbsent(t.Context(), "k", nil, time.Hour); stored || err == nil {
+		t.Errorf("PutIfAbsent = %v, %v", stored, err)
+	}
+	if stored, err := k.store.PutIfAbsent(t.Context(), "k", nil, time.Hour); !stored {
+		t.Errorf("the next try fails: %v", err)
 	}
 }
 

@@ -98,6 +98,9 @@ func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl t
 		return false, err
 	}
 	err := l.files.Store(ctx, name, fileContent(value, ttl))
+	if err != nil {
+		_ = l.files.Delete(ctx, name) // it may have failed only to be synced, and would stop the next try
+	}
 	return err == nil, err
 }
 
@@ -120,7 +123,8 @@ func (l *Local) Take(_ context.Context, key string, limits []Limit) (time.Durati
 func (*Local) Shared() bool { return false }
 
 func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
-	content, err := l.files.Load(ctx, name)
+	stored, err := l.files.Load(ctx, name)
+	content := unframed(stored)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, ErrNotFound
