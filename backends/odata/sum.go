@@ -9,8 +9,8 @@ import (
 // maxDigits bounds the work that one number of a backend can cause.
 const maxDigits = 400
 
-// An exactSum adds JSON numbers, quoted or not. Amounts mostly have few digits
-// and equal places, and those it adds as integers, which allocates nothing.
+// An exactSum adds JSON numbers, quoted or not. Amounts mostly have few digits,
+// and those it adds as integers, which allocates nothing.
 type exactSum struct {
 	large decimal.Decimal
 	// units of 10^-places are still to be added to large.
@@ -27,6 +27,9 @@ func (s *exactSum) add(value []byte) bool {
 			s.large = s.large.Add(number)
 		}
 		return ok
+	}
+	for ; places < s.places && max(units, -units) < 1e17; places++ { // V4 leaves out final zeros
+		units *= 10
 	}
 	const safe = 1 << 62 // and a small number is far below the rest
 	if places != s.places || s.units > safe || s.units < -safe {

@@ -2,6 +2,7 @@ package odata
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -12,7 +13,10 @@ func TestAnExactSumIsThatOfDecimals(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	odd := []string{`1e3`, `"2.5E-7"`, `" 7 "`, `"+1"`, `"1."`, `".5"`, `-0.000`, `"007.10"`, `9999999999999999999`, `"NaN"`, `"-"`, `""`, `"1.2.3"`, `"--1"`, `true`}
 	for name, next := range map[string]func() string{
-		"cents":              func() string { return fmt.Sprintf(`"%d.%02d"`, random.IntN(2000)-1000, random.IntN(100)) },
+		"cents": func() string { return fmt.Sprintf(`"%d.%02d"`, random.IntN(2000)-1000, random.IntN(100)) },
+		"few places": func() string {
+			return fmt.Sprintf(`%.*f`, random.IntN(4), random.NormFloat64()*math.Pow10(random.IntN(18)))
+		},
 		"any places":         func() string { return fmt.Sprintf(`%.*f`, random.IntN(20), random.NormFloat64()*1000) },
 		"past 64 bits":       func() string { return `"9999999999999999.99"` },
 		"past 64 bits, down": func() string { return `-999999999999999999` },
