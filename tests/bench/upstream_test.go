@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +35,9 @@ func newUpstream(b *testing.B) *upstream {
 		if handler, ok := answer.(http.HandlerFunc); ok {
 			handler(w, r)
 			return
+		}
+		if r.ContentLength != 0 { // closing with a body unread would reset the connection
+			_, _ = io.Copy(io.Discard, r.Body)
 		}
 		if strings.HasSuffix(r.URL.Path, "$metadata") {
 			w.Header().Set("Content-Type", "application/xml")

@@ -148,7 +148,7 @@ func commandLine(g *harness.Gateway, spent *time.Duration) way {
 }
 
 // BenchmarkWays times each feature through each way in, one call at a time, at
-// its usual size and at ten times that. It prints the last table in docs/performance.md.
+// its usual size and at ten times that. It prints a table in docs/performance.md.
 func BenchmarkWays(b *testing.B) {
 	r := newRig(b)
 	fmt.Println("\n| Work, in CPU ms | Size | reverse_proxy | MCP 2025 | With progress | MCP 2026 | With progress | stdio | `execute_operation` | CLI |")
