@@ -29,7 +29,8 @@ func (sh *shaper) collection(e *envelope, function string, row func()) {
 		}
 	case c == '{':
 		for sh.Object(); sh.Next(); {
-			sh.envelopeMember(e, jsonx.Unquote(sh.Key()), function, row)
+			name, _ := sh.Name()
+			sh.envelopeMember(e, name, function, row)
 		}
 	default:
 		e.foreign = true

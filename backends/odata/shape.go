@@ -56,7 +56,7 @@ func (sh *shaper) answer(dst []byte, how treatment, sc *scope, function string) 
 func (sh *shaper) unwrap(dst []byte, read func([]byte) []byte) []byte {
 	start := len(dst)
 	for sh.Object(); sh.Next(); {
-		if name := jsonx.Unquote(sh.Key()); len(dst) == start && !isControl(string(name)) {
+		if name, _ := sh.Name(); len(dst) == start && !isControl(string(name)) {
 			dst = read(dst)
 		} else {
 			sh.Skip()

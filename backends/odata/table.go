@@ -124,7 +124,8 @@ func rowTooLarge(row []byte, room int) *mcp.Error {
 	var fields []fieldSize
 	s := jsonx.NewScanner(row)
 	for s.Object(); s.Next(); {
-		fields = append(fields, fieldSize{string(jsonx.Unquote(s.Key())), len(s.Skip())})
+		name, _ := s.Name()
+		fields = append(fields, fieldSize{string(name), len(s.Skip())})
 	}
 	err := mcp.Errorf(mcp.TooLarge, "One row takes %d characters, and max_result leaves room for %d.", len(row), room)
 	if len(fields) == 0 {

@@ -149,23 +149,26 @@ func (c *cell) add(m measure, value []byte) error {
 		return nil
 	}
 	c.n++
-	kind := m.property.Type.Kind
-	adds, finite := m.method == sum || m.method == average, true
-	if adds {
-		finite = c.sum.add(value)
-	} else if kind.IsNumber() {
-		_, finite = parseNumber(value)
-	}
-	if !finite {
-		return mcp.Errorf(mcp.BackendError, "%s holds a value that is not a finite number, so there is no total. Filter such rows out.", m.property.Name)
-	}
-	if adds {
+	if m.method == sum || m.method == average {
+		if !c.sum.add(value) {
+			return errNotFinite(m.property)
+		}
 		return nil
+	}
+	kind := m.property.Type.Kind
+	if kind.IsNumber() {
+		if _, finite := parseNumber(value); !finite {
+			return errNotFinite(m.property)
+		}
 	}
 	if order := compareValues(value, c.best, kind); c.best == nil || m.method == minimum && order < 0 || m.method == maximum && order > 0 {
 		c.best = append(c.best[:0], value...)
 	}
 	return nil
+}
+
+func errNotFinite(p *edm.Property) error {
+	return mcp.Errorf(mcp.BackendError, "%s holds a value that is not a finite number, so there is no total. Filter such rows out.", p.Name)
 }
 
 // compareValues orders two JSON values of one kind, with null first.

@@ -2,18 +2,17 @@
 // list and the number of names, and not with their product.
 package byname
 
-import "sync/atomic"
-
 // few is both the length of a list that is always searched from its start, and
 // how many such searches cost as much as an index.
 const few = 16
 
-// A List is safe for concurrent use. Its items must not change.
+// A List is not for concurrent use. Its items must not change.
 type List[T any] struct {
 	Items    []T
 	name     func(T) string
-	searches atomic.Int32
-	places   atomic.Pointer[map[string]int]
+	searches int
+	// places has 1 + the place of each name. It is nil while searching is cheaper.
+	places map[string]int
 }
 
 // In returns a List of items. It costs nothing until it is searched often.
@@ -24,8 +23,14 @@ func Names(names []string) *List[string] { return In(names, func(name string) st
 
 // Index returns the place of the first item with that name, or -1.
 func (l *List[T]) Index(name string) int {
-	if places := l.indexed(); places != nil {
-		return places[name] - 1
+	if l.searches++; l.places == nil && min(l.searches, len(l.Items)) > few {
+		l.places = make(map[string]int, len(l.Items))
+		for i := len(l.Items); i > 0; i-- {
+			l.places[l.name(l.Items[i-1])] = i
+		}
+	}
+	if l.places != nil {
+		return l.places[name] - 1
 	}
 	for i, item := range l.Items {
 		if l.name(item) == name {
@@ -52,20 +57,4 @@ func (l *List[T]) Distinct() []T {
 		}
 	}
 	return distinct
-}
-
-// indexed returns 1 + the place of each name, or nil while searching is cheaper.
-func (l *List[T]) indexed() map[string]int {
-	if places := l.places.Load(); places != nil {
-		return *places
-	}
-	if len(l.Items) <= few || l.searches.Add(1) <= few {
-		return nil
-	}
-	places := make(map[string]int, len(l.Items))
-	for i := len(l.Items); i > 0; i-- {
-		places[l.name(l.Items[i-1])] = i
-	}
-	l.places.Store(&places)
-	return places
 }

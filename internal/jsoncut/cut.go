@@ -161,7 +161,8 @@ func tooLarge(value []byte, size, room int) error {
 	var fields []field
 	if s := jsonx.NewScanner(value); s.Peek() == '{' {
 		for s.Object(); s.Next(); {
-			fields = append(fields, field{string(jsonx.Unquote(s.Key())), len(s.Skip())})
+			name, _ := s.Name()
+			fields = append(fields, field{string(name), len(s.Skip())})
 		}
 	}
 	slices.SortStableFunc(fields, func(a, b field) int { return cmp.Compare(b.size, a.size) })

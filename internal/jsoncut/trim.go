@@ -11,11 +11,11 @@ import (
 
 // Trim returns the answer with only these paths in each item.
 func (a *Answer) Trim(fields []string) Answer {
-	buffer := bufpool.Get(len(a.Text))
-	defer buffer.Release()
 	var text []byte
 	var found []bool
 	if a.list.end > 0 {
+		buffer := bufpool.Get(len(a.Text))
+		defer buffer.Release()
 		text, found = trim(append(buffer.B, a.Text[:a.list.start]...), a.Text[a.list.start:a.list.end], fields)
 		text = bufpool.Keep(append(text, a.Text[a.list.end:]...))
 	}

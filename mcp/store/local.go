@@ -29,6 +29,8 @@ type Files interface {
 // A value's file is named by the SHA-256 of its key, and holds
 //
 //	version (1 byte) | expiry (8, Unix milliseconds) | value
+//
+// which [OnDisk] puts in a frame of its own.
 type Local struct {
 	files  Files
 	quotas *quotas

@@ -89,7 +89,8 @@ func newAnswer(text []byte) answer {
 
 func (m members) readOuter(prefix string, in *jsonx.Scanner) members {
 	for in.Object(); in.Next(); {
-		if name := prefix + jsonx.Freeze(jsonx.Unquote(in.Key())); name == "d" && in.Peek() == '{' {
+		text, _ := in.Name()
+		if name := prefix + jsonx.Freeze(text); name == "d" && in.Peek() == '{' {
 			m = m.readOuter("d.", in)
 		} else {
 			value := in.Skip()

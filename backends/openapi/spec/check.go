@@ -59,8 +59,12 @@ type visit struct {
 	applied []*Schema
 }
 
+func (c *checker) visit(value gjson.Result, at place) *visit {
+	return &visit{checker: c, Result: value, members: jsonx.Object{Text: value.Raw}, at: at}
+}
+
 func (c *checker) value(s *Schema, value gjson.Result, at place) error {
-	v := visit{checker: c, Result: value, members: jsonx.Object{Text: value.Raw}, at: at}
+	v := c.visit(value, at)
 	if err := v.apply(s); err != nil {
 		return err
 	}
@@ -231,7 +235,7 @@ func (v *visit) array(s *Schema) error {
 			}
 			seen[item.Raw] = true
 		}
-		if s.contains != nil && (&visit{checker: v.checker, Result: item, members: jsonx.Object{Text: item.Raw}}).apply(s.contains) == nil {
+		if s.contains != nil && v.visit(item, place{}).apply(s.contains) == nil {
 			contained++
 		}
 		n++
