@@ -43,9 +43,7 @@ func (r rig) uploading(_ *testing.B, megabytes int) job {
 func (r rig) writing(s service, operation, args, method, path, body string) job {
 	r.acceptWrites(s, len(body))
 	j := onSet("docs", "Documents", operation, args, r.backend("docs", "write Documents create update"))
-	j.confirmed, j.proxied = true, &runner{server: r.proxy, want: marker, count: 1, request: func(int) *http.Request {
-		return newRequest(method, r.proxy.url+"/docs/Documents"+path, body, "Content-Type", "application/json")
-	}}
+	j.confirmed, j.proxied = true, r.proxy.send(method, "/docs/Documents"+path, body)
 	return j
 }
 

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,13 @@ func (s *server) call(tool, args string, rows int) *runner {
 func (s *server) get(path, want string, count int) *runner {
 	return &runner{server: s, want: want, count: count, request: func(int) *http.Request {
 		return newRequest(http.MethodGet, s.url+path, "", "Accept", "application/json")
+	}}
+}
+
+// send returns a runner for a plain write.
+func (s *server) send(method, path, body string) *runner {
+	return &runner{server: s, want: marker, count: 1, request: func(int) *http.Request {
+		return newRequest(method, s.url+path, body, "Content-Type", "application/json")
 	}}
 }
 
@@ -114,6 +122,16 @@ func uncached(b *testing.B, program string) string {
 		b.Fatal(err)
 	}
 	return program
+}
+
+// apiConfig returns the path of a config in which each set of the upstream's service has this operation.
+func apiConfig(b *testing.B, service, operation string, sets ...string) string {
+	entries := make([]string, len(sets))
+	for i, set := range sets {
+		entries[i] = fmt.Sprintf(`{"entitySet":%q,"description":"orders","category":"sales","keys":[],"operations":{%q:true}}`, set, operation)
+	}
+	return harness.WriteFile(b, b.TempDir(), "api-config.json", fmt.Sprintf(`{"server":{"name":"bench","version":"1.0.0","description":"bench"},"apis":[`+
+		`{"name":%q,"destination":"CPI_DESTINATION","pathPrefix":"/%[1]s","entitySets":[%s]}]}`, service, strings.Join(entries, ",")))
 }
 
 // startODataProxy runs odata-mcp-proxy on a config whose destination is CPI_DESTINATION.

@@ -150,12 +150,19 @@ func (r rig) readingWide(b *testing.B, fields int, arguments, role string) job {
 
 // callingREST returns a job for an API with n parameters, whose items have n fields.
 func (r rig) callingREST(b *testing.B, n int, tool, args, lines string) job {
+	r.serve("/wide/items", `{"items":[`+rows(growthRows, func(int, *rand.Rand) string { return `{"id":"` + marker + `",` + each(n, `"f%d":"x"`, ",") + "}" })+"]}")
+	return job{config: uncut(r.wideBackend(b, n, "") + lines), tool: tool, args: args, want: marker, count: growthRows}
+}
+
+func (r rig) wideBackend(b *testing.B, n int, options string) string {
+	return fmt.Sprintf("backend openapi wide {\nurl %s/wide\nspec %s\noperations *\nwrite *\n%s\n}\n",
+		r.URL, harness.WriteFile(b, b.TempDir(), "spec.json", wideSpec(n)), options)
+}
+
+func wideSpec(n int) string {
 	item := `{"type":"object","properties":{"id":{"type":"string"},` + each(n, `"f%d":{"type":"string"}`, ",") + `}}`
 	answer := `"responses":{"200":{"description":"Items","content":{"application/json":{"schema":{"type":"object","properties":{"items":{"type":"array","items":` + item + `}}}}}}}`
-	spec := `{"openapi":"3.0.3","info":{"title":"Wide","version":"1"},"paths":{"/items":{` +
+	return `{"openapi":"3.0.3","info":{"title":"Wide","version":"1"},"paths":{"/items":{` +
 		`"get":{"operationId":"read","parameters":[` + each(n, `{"name":"p%d","in":"query","schema":{"type":"string"}}`, ",") + `],` + answer + `},` +
 		`"post":{"operationId":"write","requestBody":{"content":{"application/json":{"schema":` + item + `}}},` + answer + `}}}}`
-	r.serve("/wide/items", `{"items":[`+rows(growthRows, func(int, *rand.Rand) string { return `{"id":"` + marker + `",` + each(n, `"f%d":"x"`, ",") + "}" })+"]}")
-	backend := fmt.Sprintf("backend openapi wide {\nurl %s/wide\nspec %s\noperations *\nwrite *\n}\n", r.URL, harness.WriteFile(b, b.TempDir(), "spec.json", spec))
-	return job{config: uncut(backend + lines), tool: tool, args: args, want: marker, count: growthRows}
 }

@@ -5,7 +5,6 @@ package bench
 import (
 	"bytes"
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"
@@ -56,13 +55,8 @@ func BenchmarkTargets(b *testing.B) {
 	defer results.save(b)
 
 	b.Run("OData", func(b *testing.B) {
-		counts, sets := []int{5, 25, 1200}, []string{}
-		for _, n := range counts {
-			sets = append(sets, fmt.Sprintf(`{"entitySet":"Orders%d","description":"orders","category":"sales","keys":[],"operations":{"list":true}}`, n))
-		}
-		other := startODataProxy(b, u, harness.WriteFile(b, b.TempDir(), "api-config.json", `{"server":{"name":"bench","version":"1.0.0","description":"bench"},"apis":[`+
-			`{"name":"sales","destination":"CPI_DESTINATION","pathPrefix":"/sales","entitySets":[`+strings.Join(sets, ",")+`]}]}`))
-		for _, n := range counts {
+		other := startODataProxy(b, u, apiConfig(b, "sales", "list", "Orders5", "Orders25", "Orders1200"))
+		for _, n := range []int{5, 25, 1200} {
 			set, answer := fmt.Sprintf("Orders%d", n), salesOrders(n)
 			u.serve("/sales/"+set, answer)
 			results.compare(b, fmt.Sprintf("OData V2, %d rows, %s", n, size(len(answer))),

@@ -85,9 +85,7 @@ func (r rig) command(b *testing.B, args ...string) *exec.Cmd {
 }
 
 func (r rig) overStdio(b *testing.B) {
-	const set = `{"entitySet":"Orders%d","description":"orders","category":"sales","keys":[],"operations":{"list":true}}`
-	config := harness.WriteFile(b, b.TempDir(), "api-config.json", fmt.Sprintf(`{"server":{"name":"bench","version":"1.0.0","description":"bench"},"apis":[`+
-		`{"name":"sales","destination":"CPI_DESTINATION","pathPrefix":"/sales","entitySets":[`+set+","+set+`]}]}`, 25, 250))
+	config := apiConfig(b, "sales", "list", "Orders25", "Orders250")
 	ours := startPipe(b, "`caddy mcp stdio`", r.command(b, "stdio"))
 	other := startPipe(b, "odata-mcp-proxy on stdio", odataProxyCommand(b, r.upstream, config, "MCP_TRANSPORT=stdio"))
 	printHeading()

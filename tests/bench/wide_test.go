@@ -42,6 +42,7 @@ func BenchmarkWide(b *testing.B) {
 	b.Run("Callers", inSizes("V2, 25 rows, `rows` by claim, callers: %d", r.amongCallers, callers, 1, 1000, 10_000))
 	b.Run("Views", inSizes("A view of %d rows", r.viewing, callers, 25, 250))
 	b.Run("Search", r.search)
+	b.Run("Writes", r.writes)
 	b.Run("Update", inSizes("Preview and confirm an update, %d fields", r.updating, callers, 16, 160))
 	b.Run("Create", inSizes("Preview and confirm a create, %d items", r.creating, callers, 10, 100))
 	b.Run("Upload", inSizes("Preview and confirm an upload of %d MB", r.uploading, 1, 3, 30))
