@@ -96,6 +96,7 @@ type Handler struct {
 
 	ctx          caddy.Context
 	host         *mcp.Host
+	records      store.Records
 	sites        *sites
 	gate         *bearer.Gate
 	destinations io.Closer

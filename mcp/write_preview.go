@@ -52,9 +52,9 @@ func (c *Call) preview(ctx context.Context, change Change, rewritten []byte, by 
 		preview.Data = []byte("null")
 	}
 	opts := &c.origin.engine.opts
-	records, err := recordsID(ctx, opts.Store)
+	records, err := opts.Records.ID(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, "", errStoreDown(err)
 	}
 	token = opts.Sealer.Seal(by.String(), confirmationTTL, slices.Concat(records, rewritten, []byte(preview.Version)), c.Caller.ID(), c.writeDigest())
 

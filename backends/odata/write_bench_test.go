@@ -38,7 +38,8 @@ func BenchmarkConfirmedWrite(b *testing.B) {
 		{"upload of 30 MB", "Manuals_upload", upload(30e6)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			g := serve(b, answering(b, `{"d":`+machine+`}`), mcp.Options{Store: store.NewLocal(store.OnDisk(&certmagic.FileStorage{Path: b.TempDir()}))})
+			folder := &certmagic.FileStorage{Path: b.TempDir()}
+			g := serve(b, answering(b, `{"d":`+machine+`}`), mcp.Options{Records: store.NewJournal(folder, store.NewLocal(folder))})
 			for args := "{" + c.members; b.Loop(); {
 				token := g.Fail(c.tool, args, mcp.ConfirmationRequired).Get("details.confirmation")
 				b.StopTimer()
