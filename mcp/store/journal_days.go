@@ -92,7 +92,7 @@ func (d *day) catchUp() error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	for in := bufio.NewReaderSize(io.NewSectionReader(file, d.indexed, added), int(min(added, 64<<10))); ; {
 		part, err := in.ReadSlice('\n')
 		t, tagged := tagIn(part)
@@ -122,7 +122,7 @@ func (d *days) read(t tag) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	line := make([]byte, at.size)
 	if _, err := file.ReadAt(line, at.start); err != nil {
 		return nil, err
