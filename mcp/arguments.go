@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -59,7 +60,10 @@ func (c *control) take(schema *Schema, value gjson.Result) bool {
 // were ordered, spaced or escaped.
 func (c *Call) digest() string {
 	c.digested.Do(func() {
-		canonical := make([]byte, 0, 256)
+		const usualMost = 64 << 10 // an upload is not copied
+		buffer := bufpool.Get(min(len(c.request.Args), usualMost))
+		defer buffer.Release()
+		canonical := buffer.B
 		for _, part := range [...]string{c.API, c.entry.entitySet(), c.Operation.Name, c.Operation.Navigation, c.Tool} {
 			canonical = appendSized(canonical, part)
 		}

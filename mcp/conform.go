@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -47,26 +46,26 @@ func (m *mismatch) in(name string) *mismatch {
 // scanned says that they are known to be JSON.
 func conformArgs(schema *Schema, args Args, scanned bool) (Args, control, error) {
 	var ctl control
-	read := parse
-	if scanned {
-		read = parseScanned
+	var value gjson.Result
+	var m *mismatch
+	if scanned || args == "" {
+		value = gjson.Parse(string(args))
+	} else {
+		value, m = parse(string(args))
 	}
-	value, m := read(cmp.Or(string(args), "null"))
 	if value.Type == gjson.Null {
 		value = gjson.Parse("{}")
 	}
 	var out []byte
+	at := nesting{depth: 1, values: new(1)}
 	if m == nil {
 		memory.MakeRoom(int64(len(args)))
-		out, m = schema.object(make([]byte, 0, len(args)+32), value, 1, &ctl)
-	}
-	if m == nil { // JSON that came in strings counts too
-		m = checkCount(out)
+		out, m = schema.object(make([]byte, 0, len(args)+32), value, at, &ctl)
 	}
 	switch {
 	case m == nil:
 		return Args(jsonx.Freeze(out)), ctl, nil
-	case m.path == "":
+	case m.path == "" || *at.values > maxValues:
 		return "", ctl, Errorf(InvalidArguments, "The arguments %s", m.reason)
 	}
 	return "", ctl, Errorf(InvalidArguments, "The argument %s %s", m.path, m.reason)
@@ -78,45 +77,27 @@ func parse(text string) (gjson.Result, *mismatch) {
 	if err := s.End(); err != nil {
 		return gjson.Result{}, mismatchf("cannot be read: %v.", err)
 	}
-	return parseScanned(jsonx.Freeze(value))
+	return gjson.Parse(jsonx.Freeze(value)), nil
 }
 
-func parseScanned(text string) (gjson.Result, *mismatch) {
-	return gjson.Parse(text), checkCount(jsonx.Bytes(text))
+// nesting is where a value stands. JSON that came in strings counts too.
+type nesting struct {
+	// depth counts the objects and arrays around it, and values all that have been met.
+	depth  int
+	values *int
 }
 
-// checkCount refuses valid JSON of more than maxValues values.
-func checkCount(text []byte) *mismatch {
-	// Without a comma, values can only nest.
-	if len(text) < 2*maxValues || bytes.Count(text, []byte(",")) < maxValues/(jsonx.MaxDepth+1)-1 {
-		return nil
-	}
-	if s := jsonx.NewScanner(text); countValues(&s) > maxValues {
+func (n nesting) deeper() nesting { return nesting{n.depth + 1, n.values} }
+
+func (n nesting) count() *mismatch {
+	if *n.values++; *n.values > maxValues {
 		return mismatchf("must hold at most %d values. Send less at a time.", maxValues)
 	}
 	return nil
 }
 
-func countValues(s *jsonx.Scanner) int {
-	n := 1
-	switch s.Peek() {
-	case '{':
-		for s.Object(); s.Next(); n += countValues(s) {
-			s.Key()
-		}
-	case '[':
-		for s.Array(); s.Next(); {
-			n += countValues(s)
-		}
-	default:
-		s.Skip()
-	}
-	return n
-}
-
 // conform appends value as s declares it. Null passes, for a backend to judge.
-// depth counts the objects and arrays around it.
-func (s *Schema) conform(dst []byte, value gjson.Result, depth int) ([]byte, *mismatch) {
+func (s *Schema) conform(dst []byte, value gjson.Result, at nesting) ([]byte, *mismatch) {
 	if s == nil {
 		s = &Schema{}
 	}
@@ -124,9 +105,9 @@ func (s *Schema) conform(dst []byte, value gjson.Result, depth int) ([]byte, *mi
 	case value.Type == gjson.Null:
 		return append(dst, "null"...), nil
 	case s.Type == Object || s.Type == "" && value.IsObject():
-		return s.object(dst, value, depth+1, nil)
+		return s.object(dst, value, at.deeper(), nil)
 	case s.Type == Array || s.Type == "" && value.IsArray():
-		return s.array(dst, value, depth+1)
+		return s.array(dst, value, at.deeper())
 	case s.Type == String:
 		return s.text(dst, value)
 	case s.Type == Integer || s.Type == Number:
@@ -150,8 +131,8 @@ func scalar(value gjson.Result) string {
 
 // unwrap returns the JSON that a model sent inside a string, if it starts with
 // bracket, and otherwise value. Such JSON counts toward the limit on depth.
-func unwrap(value gjson.Result, bracket string, depth int) (gjson.Result, *mismatch) {
-	if depth > jsonx.MaxDepth {
+func unwrap(value gjson.Result, bracket string, at nesting) (gjson.Result, *mismatch) {
+	if at.depth > jsonx.MaxDepth {
 		return value, mismatchf("cannot be read: %v.", jsonx.ErrTooDeep)
 	}
 	if value.Type == gjson.String && strings.HasPrefix(strings.TrimSpace(value.Str), bracket) {
@@ -221,19 +202,22 @@ func exact(digits string) *big.Float {
 	return f
 }
 
-func (s *Schema) array(dst []byte, value gjson.Result, depth int) ([]byte, *mismatch) {
-	value, m := unwrap(value, "[", depth)
+func (s *Schema) array(dst []byte, value gjson.Result, at nesting) ([]byte, *mismatch) {
+	value, m := unwrap(value, "[", at)
 	if m != nil {
 		return nil, m
 	}
 	dst = append(dst, '[')
 	if !value.IsArray() { // one item stands for a list of one
-		dst, m = s.Items.conform(dst, value, depth)
+		dst, m = s.Items.conform(dst, value, at)
 		return append(dst, ']'), m
 	}
 	i := 0
 	value.ForEach(func(_, item gjson.Result) bool {
-		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item, depth); m != nil {
+		if m = at.count(); m != nil {
+			return false
+		}
+		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item, at); m != nil {
 			m.in("[" + strconv.Itoa(i) + "]")
 		}
 		i++
@@ -244,8 +228,8 @@ func (s *Schema) array(dst []byte, value gjson.Result, depth int) ([]byte, *mism
 
 // object conforms an object. ctl is not nil for the arguments themselves, where
 // null means omitted and defaults apply.
-func (s *Schema) object(dst []byte, value gjson.Result, depth int, ctl *control) ([]byte, *mismatch) {
-	value, m := unwrap(value, "{", depth)
+func (s *Schema) object(dst []byte, value gjson.Result, at nesting, ctl *control) ([]byte, *mismatch) {
+	value, m := unwrap(value, "{", at)
 	if m != nil {
 		return nil, m
 	}
@@ -257,6 +241,9 @@ func (s *Schema) object(dst []byte, value gjson.Result, depth int, ctl *control)
 	dst = append(dst, '{')
 	properties := byname.In(s.Properties, func(p Property) string { return p.Name })
 	for name, text := range jsonx.Members(value.Raw) {
+		if m := at.count(); m != nil {
+			return nil, m
+		}
 		names = append(names, name)
 		var schema *Schema
 		i := properties.Index(name)
@@ -269,7 +256,7 @@ func (s *Schema) object(dst []byte, value gjson.Result, depth int, ctl *control)
 		case ctl != nil && v.Type == gjson.Null:
 			omitted = append(omitted, name)
 		default:
-			if dst, m = appendMember(dst, name, v, schema, depth, ctl); m != nil {
+			if dst, m = appendMember(dst, name, v, schema, at, ctl); m != nil {
 				return nil, m
 			}
 		}
@@ -296,8 +283,8 @@ func (s *Schema) object(dst []byte, value gjson.Result, depth int, ctl *control)
 	return append(dst, '}'), nil
 }
 
-func appendMember(dst []byte, name string, value gjson.Result, schema *Schema, depth int, ctl *control) ([]byte, *mismatch) {
-	out, m := schema.conform(jsonx.AppendKey(dst, name), value, depth)
+func appendMember(dst []byte, name string, value gjson.Result, schema *Schema, at nesting, ctl *control) ([]byte, *mismatch) {
+	out, m := schema.conform(jsonx.AppendKey(dst, name), value, at)
 	if m != nil {
 		return nil, m.in(suggest.Clip(name))
 	}

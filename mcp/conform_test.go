@@ -86,3 +86,18 @@ func FuzzArguments(f *testing.F) {
 		}
 	})
 }
+
+func TestArgumentsHoldAHundredThousandValuesAtMost(t *testing.T) {
+	opts := libraryOptions()
+	opts.MaxResult = 1 << 20
+	g := mcptest.New(t, opts)
+	for _, args := range []func(list string) string{
+		func(list string) string { return `{"body":{"a":` + list + `}}` },
+		func(list string) string { return `{"body":"{\"a\":` + list + `}"}` },
+	} {
+		const around = 3 // the arguments, the body and the list
+		most := "[0" + strings.Repeat(",0", 100_000-around-1)
+		g.OK("Books_echo", args(most+"]"))
+		g.Fail("Books_echo", args(most+",0]"), mcp.InvalidArguments, "The arguments must hold at most 100000 values")
+	}
+}

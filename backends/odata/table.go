@@ -64,17 +64,19 @@ const tableFrame = `{"columns":,"rows":}`
 
 func newTable(call *mcp.Call, objects *rows) *table {
 	t := &table{
-		call:    call,
-		columns: newRows(nil, 0),
-		cells:   newRows(call.Buffer(len(objects.text)).B, objects.len()),
-		widths:  make([]int, 1, objects.len()+1),
-		filled:  make([]int, 1, objects.len()+1),
+		call:   call,
+		cells:  newRows(call.Buffer(len(objects.text)).B, objects.len()),
+		widths: make([]int, 1, objects.len()+1),
+		filled: make([]int, 1, objects.len()+1),
 	}
-	p := newPicker(true)
+	const usualMember = 32 // bytes
+	p := jsonx.NewPickerOfAll(min(len(objects.text)/max(objects.len(), 1)/usualMember, 4096))
 	for n := range objects.len() {
-		t.addRow(p.pick(objects.at(n)))
+		row := jsonx.NewScanner(objects.at(n))
+		t.addRow(p.Pick(&row))
 	}
-	for _, key := range p.keys {
+	t.columns = newRows(call.Buffer(objects.size(min(objects.len(), 1))).B, len(p.Keys()))
+	for _, key := range p.Keys() {
 		t.columns.add(append(t.columns.text, key[:len(key)-len(":")]...))
 	}
 	return t

@@ -28,7 +28,7 @@ type totals struct {
 	byKey map[string]*group
 	// picker reads what is grouped by into its first columns. Each measure has a
 	// column for a row's value, and one for the service's own total.
-	picker           *picker
+	picker           *jsonx.Picker
 	sources, aliases []int
 	key              []byte
 	status           int
@@ -51,14 +51,14 @@ type cell struct {
 }
 
 func newTotals(a *aggregation) *totals {
-	t := &totals{aggregation: a, byKey: map[string]*group{}, picker: newPicker(false), status: http.StatusOK}
+	t := &totals{aggregation: a, byKey: map[string]*group{}, picker: jsonx.NewPicker(), status: http.StatusOK}
 	for _, p := range a.groups {
-		t.picker.column(p.Name)
+		t.picker.Column(p.Name)
 	}
 	t.sources, t.aliases = make([]int, len(a.measures)), make([]int, len(a.measures))
 	for i, m := range a.measures {
-		if t.aliases[i] = t.picker.column(alias(i)); m.property != nil {
-			t.sources[i] = t.picker.column(m.property.Name)
+		if t.aliases[i] = t.picker.Column(alias(i)); m.property != nil {
+			t.sources[i] = t.picker.Column(m.property.Name)
 		}
 	}
 	if len(a.groups) == 0 {
@@ -69,7 +69,8 @@ func newTotals(a *aggregation) *totals {
 
 // read returns a row's group and its values, with nil for null.
 func (t *totals) read(row []byte) (*group, [][]byte) {
-	values := t.picker.pick(row)
+	s := jsonx.NewScanner(row)
+	values := t.picker.Pick(&s)
 	for i, value := range values {
 		if string(value) == "null" {
 			values[i] = nil

@@ -48,7 +48,7 @@ func (s *service) actionOperation(r *routine) *mcp.Operation {
 			case !s.showsResult(a, call.Rights):
 				return nil, errors.New("the caller may no longer see this result")
 			}
-			return appendMasked(nil, gjson.ParseBytes(data), v.outline(r).scope), nil
+			return masked(gjson.ParseBytes(data), v.outline(r).scope), nil
 		},
 	}
 }

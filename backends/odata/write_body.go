@@ -33,7 +33,7 @@ type body struct {
 	unread bool
 
 	links []link // found while encoding
-	// checked is the first request of a create, whose body depends on nothing that is read later.
+	// checked is the first request, if its body depends on nothing that is read later.
 	checked *destination.Request
 }
 
@@ -53,18 +53,19 @@ func (b *body) attach(req *destination.Request) (*destination.Request, error) {
 		req.Body, req.Header["Content-Type"] = b.checked.Body, b.checked.Header["Content-Type"]
 		return req, nil
 	}
+	varies := false
 	err := b.service.attachJSON(req, "body", func(e *encoder) error {
 		if !b.given.IsObject() {
 			return refuseValue("must be an object")
 		}
 		e.access, e.body = b.access, b
 		err := e.structure(b.scope, b.given, b.current, b.inherited, true)
-		if b.links = e.links; err == nil && b.access == policy.Update && e.written == 0 {
+		if b.links, varies = e.links, e.varies; err == nil && b.access == policy.Update && e.written == 0 {
 			return refuseValue("names no property to change")
 		}
 		return err
 	})
-	if err == nil && b.access == policy.Create {
+	if err == nil && !varies {
 		b.checked = req
 	}
 	return req, err

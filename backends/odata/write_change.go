@@ -104,7 +104,11 @@ func versionOf(changes ...*change) string {
 	hash := sha256.New()
 	for _, c := range changes {
 		if e := c.subject; e != nil {
-			hash.Write([]byte(cmp.Or(e.found.etag(), string(e.shown())) + " " + c.service.updateMethod() + "\n"))
+			state := []byte(e.found.etag())
+			if len(state) == 0 {
+				state = e.shown()
+			}
+			hash.Write(append(state, " "+c.service.updateMethod()+"\n"...))
 		}
 	}
 	return string(hash.Sum(nil)[:12])
@@ -222,7 +226,7 @@ func (e *subject) String() string { return e.owner.Name + clip(e.key.Text(e.serv
 func (e *subject) etag() string { return cmp.Or(e.expected, e.found.etag()) }
 
 // shown returns what the caller may see of the entity.
-func (e *subject) shown() []byte { return appendMasked(nil, e.found.Result, e.scope) }
+func (e *subject) shown() []byte { return masked(e.found.Result, e.scope) }
 
 // load reads the entity and checks that the write may touch it. The row filter
 // is asked second, so that the ETag also covers the time since that answer.

@@ -3,6 +3,7 @@ package odata
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,6 +84,8 @@ type encoder struct {
 	written     int // members of the outermost object
 	links       []link
 	needsQuotes bool
+	// varies is true if out holds what was read from the service, or a draft's key.
+	varies bool
 	// required saves working that out again for each item of a list.
 	required struct {
 		of         *scope
@@ -96,7 +99,7 @@ func (e *encoder) structure(sc *scope, given, current gjson.Result, via *edm.Nav
 	if !given.IsObject() {
 		return refuseValue("must be an object")
 	}
-	e.out = append(e.out, '{')
+	e.out = append(slices.Grow(e.out, len(given.Raw)+len(given.Raw)/4), '{') // dates and numbers get longer
 	present := membersOf(current)
 	for name, value := range jsonx.Members(given.Raw) {
 		before := len(e.out)
@@ -113,9 +116,9 @@ func (e *encoder) structure(sc *scope, given, current gjson.Result, via *edm.Nav
 		err = e.checkRequired(sc, given, via)
 	case e.access != policy.Update:
 	case sc.service.replaces():
-		err = e.repeatKey(outermost)
+		e.varies, err = true, e.repeatKey(outermost)
 	case !outermost && sc.service.version == edm.V2:
-		err = e.keepUnmentioned(sc, membersOf(given), present)
+		e.varies, err = true, e.keepUnmentioned(sc, membersOf(given), present)
 	}
 	e.out = append(e.out, '}')
 	return err

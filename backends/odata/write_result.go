@@ -60,14 +60,14 @@ func (sc *scope) report(ctx context.Context, answer *reply, w written) *mcp.Resu
 		return onlyKey("The entity is not shown, since it was not found among the rows that you may read.")
 	}
 
-	result.Data = appendMasked(sc.call.Buffer(len(w.now.Raw)).B, w.now.Result, sc)
-	now := gjson.ParseBytes(result.Data)
+	result.Data = masked(w.now.Result, sc)
+	now := jsonx.Value(result.Data)
 	if adjusted := sc.adjusted(w.asked, now); len(adjusted) > 0 {
 		warn(result, clip("The service stored other values than were given for "+strings.Join(adjusted, ", ")+"."))
 	}
 	if w.before.Exists() {
-		before := gjson.ParseBytes(appendMasked(nil, w.before.Result, sc))
-		result.Data = append(sc.appendChanges(jsonx.AppendKey(result.Data[:len(result.Data)-1], changedMember), before, now), '}')
+		open := append(sc.call.Buffer(2*len(now.Raw)).B, now.Raw[:len(now.Raw)-len("}")]...)
+		result.Data = append(sc.appendChanges(jsonx.AppendKey(open, changedMember), jsonx.Value(masked(w.before.Result, sc)), now), '}')
 	}
 	if len(result.Data) > sc.call.Room(nil, result.Warnings) {
 		result.Data = nil
@@ -121,7 +121,11 @@ func maskJSON(data []byte, sc *scope) ([]byte, error) {
 	if sc == nil {
 		return nil, errors.New("the caller may no longer see this type")
 	}
-	return appendMasked(nil, gjson.ParseBytes(data), sc), nil
+	return masked(gjson.ParseBytes(data), sc), nil
+}
+
+func masked(value gjson.Result, sc *scope) []byte {
+	return appendMasked(make([]byte, 0, len(value.Raw)), value, sc)
 }
 
 // appendMasked appends JSON that already has the shape of a result, less what

@@ -49,7 +49,8 @@ func (o *Object) Get(name string) gjson.Result {
 		return Member(o.Text, name)
 	}
 	if o.byName == nil {
-		o.byName = map[string][]byte{}
+		const usualMember, mostExpected = 32, 1024
+		o.byName = make(map[string][]byte, min(len(o.Text)/usualMember, mostExpected))
 		for key, value := range Members(o.Text) {
 			if o.byName[key] == nil {
 				o.byName[key] = value

@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	fastbase64 "github.com/segmentio/asm/base64"
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -119,7 +120,9 @@ func (s *Sealer) Seal(purpose string, ttl time.Duration, payload []byte, boundTo
 	binary.BigEndian.PutUint64(nonce[:], version<<56|uint64(time.Now().Add(ttl).Unix())<<16)
 	_, _ = rand.Read(nonce[1+expirySize : headerSize]) // documented never to fail
 	token := append(make([]byte, 0, headerSize+len(payload)+chacha20poly1305.Overhead), nonce[:headerSize]...)
-	return fastbase64.RawURLEncoding.EncodeToString(s.latest().current.Seal(token, nonce[:], payload, binding(purpose, boundTo)))
+	text := make([]byte, Size(len(payload)))
+	fastbase64.RawURLEncoding.Encode(text, s.latest().current.Seal(token, nonce[:], payload, binding(purpose, boundTo)))
+	return jsonx.Freeze(text)
 }
 
 // Open returns a token's payload. With ErrExpired it still returns the

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -12,9 +11,8 @@ import (
 type selection []branch
 
 type branch struct {
-	// key is the name as JSON, with its colon.
-	name, key string
-	below     selection
+	name  string
+	below selection
 }
 
 func newSelection(paths []string) (s selection) {
@@ -30,7 +28,7 @@ func (s selection) with(names []string) selection {
 	}
 	i := slices.IndexFunc(s, func(b branch) bool { return b.name == names[0] })
 	if i < 0 {
-		return append(s, branch{names[0], string(jsonx.AppendKey(nil, names[0])), selection(nil).with(names[1:])})
+		return append(s, branch{names[0], selection(nil).with(names[1:])})
 	}
 	if s[i].below != nil {
 		s[i].below = s[i].below.with(names[1:])
@@ -41,47 +39,65 @@ func (s selection) with(names []string) selection {
 // usualMembers is the room for an item's members that needs no allocation.
 const usualMembers = 32
 
-// appendItem appends the selected parts of the scanner's next value.
-func (s selection) appendItem(dst []byte, in *jsonx.Scanner) []byte {
-	if s == nil || !isContainer(in.Peek()) {
-		return append(dst, in.Skip()...)
+// An appender appends what it makes of the scanner's next value.
+type appender func(dst []byte, in *jsonx.Scanner) []byte
+
+// appender returns what appends the selected parts of items. It is not for concurrent use.
+func (s selection) appender() appender {
+	if s == nil {
+		return func(dst []byte, in *jsonx.Scanner) []byte { return append(dst, in.Skip()...) }
 	}
-	values := append(make([][]byte, 0, usualMembers), make([][]byte, len(s))...)
-	branches := byname.In(s, func(b branch) string { return b.name })
-	eachMember(in, func(name string, value []byte) {
-		if i := branches.Index(name); i >= 0 && values[i] == nil {
-			values[i] = value
-		}
-	})
-	dst = append(dst, '{')
+	picker, below := jsonx.NewPicker(), make([]appender, len(s))
 	for i, b := range s {
-		switch value, keyed := values[i], append(jsonx.AppendComma(dst), b.key...); {
-		case value == nil:
-		case b.below == nil:
-			dst = append(keyed, value...)
-		case isContainer(value[0]):
-			inner := jsonx.NewScanner(value)
-			if longer := b.below.appendItem(keyed, &inner); len(longer) > len(keyed)+len("{}") {
-				dst = longer
+		if picker.Column(b.name); b.below != nil {
+			below[i] = b.below.appender()
+		}
+	}
+	return func(dst []byte, in *jsonx.Scanner) []byte {
+		if !isContainer(in.Peek()) {
+			return append(dst, in.Skip()...)
+		}
+		dst = append(dst, '{')
+		for i, value := range picker.Pick(asObject(in)) {
+			switch keyed := append(jsonx.AppendComma(dst), picker.Keys()[i]...); {
+			case value == nil:
+			case below[i] == nil:
+				dst = append(keyed, value...)
+			case isContainer(value[0]):
+				inner := jsonx.NewScanner(value)
+				if longer := below[i](keyed, &inner); len(longer) > len(keyed)+len("{}") {
+					dst = longer
+				}
 			}
 		}
+		return append(dst, '}')
 	}
-	return append(dst, '}')
+}
+
+// asObject returns in, unless an array is next. It then reads that, and returns
+// its elements under their indexes.
+func asObject(in *jsonx.Scanner) *jsonx.Scanner {
+	if in.Peek() == '{' {
+		return in
+	}
+	object := []byte{'{'}
+	eachMember(in, func(index string, value []byte) { object = append(jsonx.AppendKey(object, index), value...) })
+	return new(jsonx.NewScanner(append(object, '}')))
 }
 
 // appendAnswer appends an answer with each of its items trimmed, and whatever
 // surrounds them kept. An answer without items is trimmed itself, and counts -1.
 func (s selection) appendAnswer(dst []byte, a answer) (_ []byte, count int) {
-	items := a.items()
+	items, appendItem := a.items(), s.appender()
 	if items.value == nil {
 		in := jsonx.NewScanner(a.text)
-		return s.appendItem(dst, &in), -1
+		return appendItem(dst, &in), -1
 	}
 	dst = append(append(dst, a.text[:items.end-len(items.value)]...), '[')
 	in := jsonx.NewScanner(items.value)
 	for in.Array(); in.Next(); count++ {
 		start := len(dst)
-		if dst = s.appendItem(jsonx.AppendComma(dst), &in); count == 0 { // the others are likely to shrink as much
+		if dst = appendItem(jsonx.AppendComma(dst), &in); count == 0 { // the others are likely to shrink as much
 			dst = slices.Grow(dst, (len(dst)-start+len(","))*(len(a.text)/in.Offset()+1))
 		}
 	}

@@ -128,7 +128,7 @@ func (s *source) fetchPages(ctx context.Context, run invoke, v values) (fetched,
 		first = 1
 	}
 	v.pageSize = cmp.Or(s.Paginate.PageSize, defaultPageSize)
-	out, appendItem := []byte(`{"items":[`), s.keep.appendItem
+	out, appendItem := []byte(`{"items":[`), s.keep.appender()
 	if s.Table {
 		out, appendItem = append(columns(s.Select).appendNames([]byte(`{"columns":`)), `,"items":[`...), columns(s.Select).appendRow
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -124,6 +125,7 @@ func (v *view) needs(inputs map[string]Input) ([]mcp.Request, error) {
 type reader interface {
 	Invoke(context.Context, mcp.Request) (*mcp.Result, error)
 	Hold(ctx context.Context, size int64) error
+	Buffer(size int) *bufpool.Buffer
 }
 
 // counting returns call's Invoke, with the answers' bytes added up in read.
@@ -186,7 +188,7 @@ func (v *view) show(ctx context.Context, call reader, with values) (*mcp.Result,
 		return nil, err
 	}
 
-	payload := jsonx.AppendString(append(make([]byte, 0, size+256), `{"view":`...), v.tool)
+	payload := jsonx.AppendString(append(call.Buffer(size+256).B, `{"view":`...), v.tool)
 	payload = append(payload, `,"params":`+cmp.Or(string(with.args), "{}")+`,"data":{`...)
 	var counts []string
 	for i, s := range v.sources {

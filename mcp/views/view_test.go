@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -45,6 +46,8 @@ func configWith(t testing.TB, members string) *Config {
 type fakeCall func(mcp.Request) (*mcp.Result, error)
 
 func (f fakeCall) Invoke(_ context.Context, r mcp.Request) (*mcp.Result, error) { return f(r) }
+
+func (fakeCall) Buffer(size int) *bufpool.Buffer { return bufpool.Get(size) }
 
 func (fakeCall) Hold(context.Context, int64) error { return nil }
 

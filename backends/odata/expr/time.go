@@ -11,8 +11,8 @@ import (
 
 const (
 	dateLayout  = "2006-01-02"
-	localLayout = "2006-01-02T15:04:05"
 	dateLength  = len(dateLayout)
+	localLength = len("2006-01-02T15:04:05")
 )
 
 // errMalformed is text that is no value of its type. ParseValue words the message.
@@ -80,7 +80,7 @@ func parseMoment(s string) (moment, error) {
 	if strings.HasPrefix(s, "/") {
 		return parseJSONDate(s)
 	}
-	day, err := time.Parse(dateLayout, s[:min(len(s), dateLength)])
+	day, err := time.Parse(time.RFC3339, s[:min(len(s), dateLength)]+"T00:00:00Z")
 	switch {
 	case err != nil && longYear.MatchString(s):
 		return moment{}, errYear
@@ -143,9 +143,12 @@ func (m moment) midnight() bool {
 }
 
 // local writes the moment as its own zone's clocks show it.
-func (m moment) local() string { return m.at.Format(localLayout) + m.fraction }
+func (m moment) local() string { return m.at.Format(time.RFC3339)[:localLength] + m.fraction }
 
-func (m moment) zoned() string { return m.local() + m.at.Format("Z07:00") }
+func (m moment) zoned() string {
+	text := m.at.Format(time.RFC3339) // the one layout that has a fast path
+	return text[:localLength] + m.fraction + text[localLength:]
+}
 
 func (m moment) utc() moment {
 	m.at = m.at.UTC()

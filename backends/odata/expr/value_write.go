@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
@@ -106,10 +107,11 @@ func (v Value) appendJSONDate(dst []byte) ([]byte, error) {
 	if !exact {
 		return nil, invalid("%s is finer than the milliseconds that OData V2 carries; round it", v.text)
 	}
+	dst = strconv.AppendInt(append(dst, `"/Date(`...), milliseconds, 10)
 	if v.kind == edm.DateTimeOffset {
-		return fmt.Appendf(dst, `"/Date(%d+0000)/"`, milliseconds), nil
+		dst = append(dst, "+0000"...)
 	}
-	return fmt.Appendf(dst, `"/Date(%d)/"`, milliseconds), nil
+	return append(dst, `)/"`...), nil
 }
 
 // AppendPlain appends v as JSON for a caller, which FromJSON reads back.
