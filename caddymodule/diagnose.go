@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
 // Diagnose checks each link in turn for "caddy mcp doctor". token may be empty.
@@ -33,12 +32,7 @@ func (h *Handler) Diagnose(ctx context.Context, token string, report func(mcp.Fi
 func (h *Handler) checkStore(ctx context.Context) mcp.Finding {
 	key := "doctor/" + rand.Text()
 	_, err := h.host.Store.PutIfAbsent(ctx, key, []byte("probe"), time.Minute)
-	err = errors.Join(err, h.host.Store.Delete(ctx, key))
-	// A probe of its own could start the day's journal under the wrong owner.
-	if _, unreadable := h.records.Find(ctx, key); err == nil && !errors.Is(unreadable, store.ErrNotFound) {
-		err = unreadable
-	}
-	if err != nil {
+	if err = errors.Join(err, h.host.Store.Delete(ctx, key)); err != nil {
 		return mcp.Finding{Check: "store", Detail: err.Error(), Fix: "Make the store writable. Until then, confirmed and keyed writes are refused."}
 	}
 	return mcp.Finding{Check: "store", Detail: "it can keep write records"}

@@ -96,7 +96,6 @@ type Handler struct {
 
 	ctx          caddy.Context
 	host         *mcp.Host
-	records      store.Records
 	sites        *sites
 	gate         *bearer.Gate
 	destinations io.Closer

@@ -86,25 +86,16 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	return err
 }
 
-// defaultStore keeps state in Caddy's storage.
-func defaultStore(ctx caddy.Context) (store.Store, store.Records) {
-	folder, onDisk := ctx.Storage().(*certmagic.FileStorage)
-	if !onDisk {
-		local := store.NewLocal(ctx.Storage())
-		go local.Clean(ctx)
-		return local, store.RecordsIn(local)
-	}
-	local := store.NewLocal(store.OnDisk(folder))
-	journal := store.NewJournal(folder, local)
-	go local.Clean(ctx)
-	go journal.Clean(ctx)
-	return local, journal
-}
-
 // provisionState sets up the store and the sealer.
 func (h *Handler) provisionState(ctx caddy.Context) (err error) {
 	if h.StoreRaw == nil {
-		h.host.Store, h.records = defaultStore(ctx)
+		var files store.Files = ctx.Storage()
+		if folder, ok := files.(*certmagic.FileStorage); ok {
+			files = store.OnDisk(folder)
+		}
+		local := store.NewLocal(files)
+		go local.Clean(ctx)
+		h.host.Store = local
 	} else {
 		module, err := ctx.LoadModule(h, "StoreRaw")
 		if err != nil {
@@ -113,7 +104,6 @@ func (h *Handler) provisionState(ctx caddy.Context) (err error) {
 		if h.host.Store, err = as[store.Store](module); err != nil {
 			return err
 		}
-		h.records = store.RecordsIn(h.host.Store)
 	}
 	if h.host.Store.Shared() && h.Secret == "" {
 		return errors.New("a shared store requires `secret`, the same on every replica; make one with `openssl rand -base64 32`")
@@ -170,7 +160,7 @@ func (h *Handler) provisionEngine(ctx caddy.Context, use Use) (err error) {
 		Backends: h.backends, Hooks: hooks, Roles: h.Roles, Discovery: h.Discovery, Lines: h.Lines,
 		Instructions: h.Instructions, ReadOnly: readOnly, MaxResult: h.MaxResult, CallerLimits: h.RateLimits,
 		CallTimeout: time.Duration(h.CallTimeout), Refresh: time.Duration(h.Refresh), StartWait: use.StartWait,
-		Store: h.host.Store, Records: h.records, Sealer: h.host.Sealer, Version: version(), Metrics: ctx.GetMetricsRegistry(),
+		Store: h.host.Store, Sealer: h.host.Sealer, Version: version(), Metrics: ctx.GetMetricsRegistry(),
 		Volatile: binding.OnCloudFoundry() && !h.host.Store.Shared(),
 		Audit:    ctx.Logger(auditLog{}), Logger: ctx.Logger(),
 	})

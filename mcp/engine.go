@@ -58,8 +58,6 @@ type Options struct {
 
 	Store  store.Store
 	Sealer *seal.Sealer
-	// Records, if set, has the records of writes in place of Store.
-	Records store.Records
 	// Volatile says that the store or the sealer's key is lost at a restart.
 	// Writes that need a record are then refused.
 	Volatile bool
@@ -98,7 +96,6 @@ func New(opts Options) (*Engine, error) {
 	opts.StartWait = cmp.Or(opts.StartWait, DefaultStartWait)
 	opts.Audit = cmp.Or(opts.Audit, zap.NewNop())
 	opts.Logger = cmp.Or(opts.Logger, zap.NewNop())
-	opts.Records = cmp.Or(opts.Records, store.RecordsIn(opts.Store))
 	opts.Backends = slices.Clone(opts.Backends)
 	for _, hook := range opts.Hooks {
 		if backend, ok := hook.(Backend); ok {

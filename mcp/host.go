@@ -17,7 +17,7 @@ type Host struct {
 	Path string
 	// Auths names the auth blocks. It is set once they are provisioned.
 	Auths []string
-	// Store keeps one-time codes, quotas and other values that expire.
+	// Store keeps write records, one-time codes and quotas.
 	Store store.Store
 	// Sealer seals state with the key that all replicas share.
 	Sealer *seal.Sealer

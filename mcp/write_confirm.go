@@ -10,13 +10,12 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/seal"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
 const (
 	confirmationTTL = 10 * time.Minute
-	// A confirmation holds the ID of the records, agreement.rewritten and the version.
-	rewrittenSize = 8
+	// A confirmation holds a recordsID, agreement.rewritten and the version.
+	recordsIDSize, rewrittenSize = 4, 8
 )
 
 // consent is what stands behind a write, from the weakest up.
@@ -121,13 +120,13 @@ func (c *Call) agreement(ctx context.Context) (agreement, error) {
 	switch {
 	case errors.Is(err, seal.ErrExpired):
 		return agreement{}, Errorf(InvalidArguments, "The confirmation has expired. Nothing was changed. Repeat the call without it for a new preview.")
-	case err != nil || len(previewed) < store.RecordsIDSize+rewrittenSize:
+	case err != nil || len(previewed) < recordsIDSize+rewrittenSize:
 		return agreement{}, Errorf(InvalidArguments, "The confirmation does not belong to this caller and these arguments. Nothing was changed. "+
 			"Repeat the previewed call exactly, or call without confirmation for a new preview.")
 	}
-	records, err := c.origin.engine.opts.Records.ID(ctx)
+	records, err := recordsID(ctx, c.origin.engine.opts.Store)
 	if err != nil {
-		return agreement{}, errStoreDown(err)
+		return agreement{}, err
 	}
 	previewed, ours := bytes.CutPrefix(previewed, records)
 	if !ours {

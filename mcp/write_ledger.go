@@ -15,6 +15,7 @@ import (
 
 const (
 	recordVersion = 1
+	recordTTL     = 24 * time.Hour
 	// settleTimeout bounds the recording of an outcome, which may come after the
 	// call's own time is up.
 	settleTimeout = 5 * time.Second
@@ -39,15 +40,15 @@ type record struct {
 
 // A ledger keeps one call's write from being sent twice.
 type ledger struct {
-	call    *Call
-	records store.Records
+	call  *Call
+	store store.Store
 	// keys name the write's records: one for its idempotency key and one for its
 	// confirmation, if it has them. Either alone stops a repeat.
 	keys []string
 }
 
 func newLedger(call *Call) *ledger {
-	l := &ledger{call: call, records: call.origin.engine.opts.Records}
+	l := &ledger{call: call, store: call.origin.engine.opts.Store}
 	_, token := call.offered()
 	for kind, name := range [...]string{call.control.idempotencyKey, token} {
 		if name != "" {
@@ -55,6 +56,25 @@ func newLedger(call *Call) *ledger {
 		}
 	}
 	return l
+}
+
+// recordsID returns what tells this store's records from those of a replica with
+// a store of its own, and from what was there before it was emptied.
+func recordsID(ctx context.Context, s store.Store) ([]byte, error) {
+	const key, forGood = "write/records", 100 * 365 * 24 * time.Hour
+	id, err := s.Get(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		id = make([]byte, recordsIDSize)
+		_, _ = rand.Read(id) // it never fails
+		var first bool
+		if first, err = s.PutIfAbsent(ctx, key, id, forGood); err == nil && !first {
+			id, err = s.Get(ctx, key)
+		}
+	}
+	if err != nil {
+		return nil, errStoreDown(err)
+	}
+	return id, nil
 }
 
 // recall returns the outcome of an earlier call with the same key or
@@ -71,7 +91,7 @@ func (l *ledger) recall(ctx context.Context) (*Result, error) {
 		for _, other := range l.keys {
 			if other != key {
 				// It is now a name for this write too. Failing that, the answer is still true.
-				_, _ = l.records.Claim(ctx, other, mustMarshal(r))
+				_, _ = l.store.PutIfAbsent(ctx, other, mustMarshal(r), recordTTL)
 			}
 		}
 		l.call.noteWriting(func(w *writing) { w.replayed = true })
@@ -85,8 +105,6 @@ func (l *ledger) await(ctx context.Context, key string) (*record, error) {
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		r, err := l.load(ctx, key)
 		switch {
-		case errors.Is(err, store.ErrDamaged):
-			return nil, errOutcomeUnknown("An earlier call began this write, and its record is damaged. It was not sent again.").Because(err)
 		case err != nil && pause == firstPoll:
 			return nil, errStoreDown(err)
 		case err != nil:
@@ -98,7 +116,7 @@ func (l *ledger) await(ctx context.Context, key string) (*record, error) {
 				"For a new write, use a new key and no confirmation.")
 		case r.Outcome != nil:
 			return r, nil
-		case r.Process != thisProcess && !l.call.origin.engine.opts.Store.Shared() || time.Now().After(r.Deadline):
+		case r.Process != thisProcess && !l.store.Shared() || time.Now().After(r.Deadline):
 			return nil, errOutcomeUnknown("An earlier call began this write, and its outcome was never recorded. It was not sent again.")
 		}
 		select {
@@ -110,7 +128,7 @@ func (l *ledger) await(ctx context.Context, key string) (*record, error) {
 }
 
 func (l *ledger) load(ctx context.Context, key string) (*record, error) {
-	text, err := l.records.Find(ctx, key)
+	text, err := l.store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
@@ -134,7 +152,7 @@ func (l *ledger) claim(ctx context.Context) (claimed bool, err error) {
 	ctx, cancel := bookkeeping(ctx)
 	defer cancel()
 	for i, key := range l.keys {
-		if claimed, err = l.records.Claim(ctx, key, pending); !claimed {
+		if claimed, err = l.store.PutIfAbsent(ctx, key, pending, recordTTL); !claimed {
 			l.release(ctx, l.keys[:i])
 			break
 		}
@@ -158,8 +176,12 @@ func (l *ledger) settle(ctx context.Context, result *Result, err error) {
 		return
 	}
 	settled := mustMarshal(record{Version: recordVersion, Digest: []byte(l.call.writeDigest()), Outcome: newOutcome(l.call, result, err)})
+	put := l.store.Put
+	if a, ok := l.store.(store.Amender); ok {
+		put = a.Amend // a record that is pending again stops a repeat as well
+	}
 	for _, key := range l.keys {
-		l.warn(l.records.Settle(ctx, key, settled))
+		l.warn(put(ctx, key, settled, recordTTL))
 	}
 }
 
@@ -175,7 +197,7 @@ func turnedAway(e *Error) bool {
 
 func (l *ledger) release(ctx context.Context, keys []string) {
 	for _, key := range keys {
-		l.warn(l.records.Release(ctx, key))
+		l.warn(l.store.Delete(ctx, key))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
-	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store"
 )
 
 const (
@@ -65,7 +64,7 @@ func newOutcome(call *Call, result *Result, err error) *outcome {
 		a.Status, a.Data, a.Media, a.Warnings = result.Status, result.Data, result.Media, result.Warnings
 	}
 	if text, err := a.encode(); err == nil && len(text) <= maxRecordedAnswer {
-		o.Answer = call.origin.engine.opts.Sealer.Seal(outcomePurpose, 2*store.RecordTTL, text, call.Caller.ID(), call.writeDigest())
+		o.Answer = call.origin.engine.opts.Sealer.Seal(outcomePurpose, 2*recordTTL, text, call.Caller.ID(), call.writeDigest())
 	}
 	return o
 }

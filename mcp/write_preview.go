@@ -52,9 +52,9 @@ func (c *Call) preview(ctx context.Context, change Change, rewritten []byte, by 
 		preview.Data = []byte("null")
 	}
 	opts := &c.origin.engine.opts
-	records, err := opts.Records.ID(ctx)
+	records, err := recordsID(ctx, opts.Store)
 	if err != nil {
-		return nil, "", errStoreDown(err)
+		return nil, "", err
 	}
 	token = opts.Sealer.Seal(by.String(), confirmationTTL, slices.Concat(records, rewritten, []byte(preview.Version)), c.Caller.ID(), c.writeDigest())
 

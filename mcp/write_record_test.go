@@ -1,13 +1,9 @@
 package mcp_test
 
 import (
-	"cmp"
-	"context"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/caddyserver/certmagic"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
@@ -27,36 +23,17 @@ var version1Records = map[string]string{
 
 func TestRecordsOfVersion1StillAnswerARepeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // whose clock starts when they were written
-		folder := &certmagic.FileStorage{Path: t.TempDir()}
-		s := store.NewLocal(folder)
+		s := store.NewMemory()
 		for key, record := range version1Records {
 			if err := s.Put(t.Context(), key, []byte(record), time.Hour); err != nil {
 				t.Fatal(err)
 			}
 		}
-		for _, records := range []store.Records{store.RecordsIn(s), store.NewJournal(folder, s)} {
-			b := &bank{system: "prod"}
-			g := b.open(t, mcp.Options{Records: records}).As(mcptest.User("ann", nil))
-			wantReceipt(t, g, keyed(payment, "paid"), receipt)
-			g.Fail("pay", mcptest.With(payment, "confirmation", "refused"), mcp.BackendError, "The account is blocked.")
-			g.Fail("pay", keyed(payment, "pending"), mcp.OutcomeUnknown, "never recorded")
-			b.want(t, 0, 0)
-		}
+		b := &bank{system: "prod"}
+		g := b.open(t, mcp.Options{Store: s}).As(mcptest.User("ann", nil))
+		wantReceipt(t, g, keyed(payment, "paid"), receipt)
+		g.Fail("pay", mcptest.With(payment, "confirmation", "refused"), mcp.BackendError, "The account is blocked.")
+		g.Fail("pay", keyed(payment, "pending"), mcp.OutcomeUnknown, "never recorded")
+		b.want(t, 0, 0)
 	})
-}
-
-// damagedRecords have lost all but their keys.
-type damagedRecords struct{ store.Records }
-
-func (r damagedRecords) Find(ctx context.Context, key string) ([]byte, error) {
-	_, err := r.Records.Find(ctx, key)
-	return nil, cmp.Or(err, store.ErrDamaged)
-}
-
-func TestADamagedRecordMeansOutcomeUnknown(t *testing.T) {
-	b, args := &bank{confirm: mcp.ConfirmOff}, keyed(payment, "k")
-	g := b.open(t, mcp.Options{Records: damagedRecords{store.RecordsIn(store.NewMemory())}})
-	wantReceipt(t, g, args, receipt)
-	g.Fail("pay", args, mcp.OutcomeUnknown, "damaged", "not sent again")
-	b.want(t, 1, 1)
 }

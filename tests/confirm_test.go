@@ -59,14 +59,13 @@ func TestAConfirmationExpiresButItsResultDoesNot(t *testing.T) {
 	first := g.OK(createOrder, mcptest.With(keyed, "confirmation", token))
 
 	// The write's record tells what a confirmation of it is bound to.
-	var journal []byte
-	days, _ := filepath.Glob(filepath.Join(g.Dir, storeFolder, "journal", "*"))
-	for _, day := range days {
-		lines, err := os.ReadFile(day)
+	var digest []byte
+	files, _ := filepath.Glob(filepath.Join(g.Dir, storeFolder, "*"))
+	for i := 0; i < len(files) && len(digest) == 0; i++ {
+		record, err := os.ReadFile(files[i])
 		testkit.NoError(t, err)
-		journal = append(journal, lines...)
+		digest, _ = base64.StdEncoding.DecodeString(gjson.GetBytes(record[9:], "digest").Str)
 	}
-	digest, _ := base64.StdEncoding.DecodeString(gjson.GetBytes(journal, "digest").Str)
 	sealer, _ := seal.New([]byte(longSecret))
 	payload, err := sealer.Open("token", token, new(mcp.Caller).ID(), string(digest))
 	if err != nil {

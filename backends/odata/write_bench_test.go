@@ -38,8 +38,7 @@ func BenchmarkConfirmedWrite(b *testing.B) {
 		{"upload of 30 MB", "Manuals_upload", upload(30e6)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			folder := &certmagic.FileStorage{Path: b.TempDir()}
-			g := serve(b, answering(b, `{"d":`+machine+`}`), mcp.Options{Records: store.NewJournal(folder, store.NewLocal(folder))})
+			g := serve(b, answering(b, `{"d":`+machine+`}`), mcp.Options{Store: store.NewLocal(store.OnDisk(&certmagic.FileStorage{Path: b.TempDir()}))})
 			for args := "{" + c.members; b.Loop(); {
 				token := g.Fail(c.tool, args, mcp.ConfirmationRequired).Get("details.confirmation")
 				b.StopTimer()

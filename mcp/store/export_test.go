@@ -16,10 +16,3 @@ func (l *Local) SlotsInUse() (n int) {
 	}
 	return n
 }
-
-// RestartedJournal returns a journal as a new process would have it, whose days are full at that size.
-func RestartedJournal(storage Folder, fullAt int64) *Journal {
-	j := NewJournal(storage, Restarted(OnDisk(storage)))
-	j.days = &days{folder: j.folder, fullAt: fullAt}
-	return j
-}

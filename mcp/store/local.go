@@ -29,22 +29,26 @@ type Files interface {
 // A value's file is named by the SHA-256 of its key, and holds
 //
 //	version (1 byte) | expiry (8, Unix milliseconds) | value
+//
+// which [OnDisk] puts in a frame of its own.
 type Local struct {
 	files  Files
 	quotas *quotas
 }
 
 const (
-	folder      = "mcp/store"
-	fileVersion = 1
-	fileHeader  = 1 + 8
+	folder        = "mcp/store"
+	fileVersion   = 1
+	fileHeader    = 1 + 8
+	cleanInterval = time.Hour
 )
 
 // During a reload the old and the new configuration each have a Local on the
 // same files, so what makes them agree belongs to the process.
 var (
 	processQuotas quotas
-	fileLocks     keyLocks
+	fileLocks     [256]sync.Mutex
+	fileLockSeed  = maphash.MakeSeed()
 )
 
 // NewLocal returns a store on files. Run [Local.Clean] beside it.
@@ -55,14 +59,10 @@ func fileName(key string) string {
 	return path.Join(folder, hex.EncodeToString(sum[:]))
 }
 
-// keyLocks stand in for the storage's own locks, which are slow when contended
+// lock stands in for the storage's own locks, which are slow when contended
 // and not exclusive when stale.
-type keyLocks [256]sync.Mutex
-
-var lockSeed = maphash.MakeSeed()
-
-func (l *keyLocks) lock(key string) *sync.Mutex {
-	mu := &l[maphash.String(lockSeed, key)%uint64(len(l))]
+func lock(name string) *sync.Mutex {
+	mu := &fileLocks[maphash.String(fileLockSeed, name)%uint64(len(fileLocks))]
 	mu.Lock()
 	return mu
 }
@@ -70,25 +70,36 @@ func (l *keyLocks) lock(key string) *sync.Mutex {
 // Get implements [Store].
 func (l *Local) Get(ctx context.Context, key string) ([]byte, error) {
 	name := fileName(key)
-	defer fileLocks.lock(name).Unlock()
+	defer lock(name).Unlock()
 	return l.read(ctx, name)
 }
 
 // Put implements [Store].
 func (l *Local) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	name := fileName(key)
-	defer fileLocks.lock(name).Unlock()
-	return l.write(ctx, name, value, ttl)
+	defer lock(name).Unlock()
+	return l.files.Store(ctx, name, fileContent(value, ttl))
+}
+
+// Amend implements [Amender].
+func (l *Local) Amend(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	d, onDisk := l.files.(disk)
+	if !onDisk {
+		return l.Put(ctx, key, value, ttl)
+	}
+	name := fileName(key)
+	defer lock(name).Unlock()
+	return d.amend(ctx, name, fileContent(value, ttl))
 }
 
 // PutIfAbsent implements [Store].
 func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
 	name := fileName(key)
-	defer fileLocks.lock(name).Unlock()
+	defer lock(name).Unlock()
 	if _, err := l.read(ctx, name); !errors.Is(err, ErrNotFound) {
 		return false, err
 	}
-	err := l.write(ctx, name, value, ttl)
+	err := l.files.Store(ctx, name, fileContent(value, ttl))
 	if err != nil {
 		_ = l.files.Delete(ctx, name) // it may have failed only to be synced, and would stop the next try
 	}
@@ -98,7 +109,7 @@ func (l *Local) PutIfAbsent(ctx context.Context, key string, value []byte, ttl t
 // Delete implements [Store].
 func (l *Local) Delete(ctx context.Context, key string) error {
 	name := fileName(key)
-	defer fileLocks.lock(name).Unlock()
+	defer lock(name).Unlock()
 	if err := l.files.Delete(ctx, name); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -114,7 +125,8 @@ func (l *Local) Take(_ context.Context, key string, limits []Limit) (time.Durati
 func (*Local) Shared() bool { return false }
 
 func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
-	content, err := l.files.Load(ctx, name)
+	stored, err := l.files.Load(ctx, name)
+	content := unframed(stored)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, ErrNotFound
@@ -129,40 +141,34 @@ func (l *Local) read(ctx context.Context, name string) ([]byte, error) {
 	return content[fileHeader:], nil
 }
 
-func (l *Local) write(ctx context.Context, name string, value []byte, ttl time.Duration) error {
+func fileContent(value []byte, ttl time.Duration) []byte {
 	content := append(make([]byte, 0, fileHeader+len(value)), fileVersion)
 	content = binary.BigEndian.AppendUint64(content, uint64(time.Now().Add(ttl).UnixMilli()))
-	return l.files.Store(ctx, name, append(content, value...))
+	return append(content, value...)
 }
 
 // Clean deletes expired files, now and then hourly, until ctx ends. What it
 // fails to delete is still never read, and is tried again.
 func (l *Local) Clean(ctx context.Context) {
-	hourly(ctx, func() {
+	for {
 		// A listing that fails part of the way still names files to look at.
 		names, _ := l.files.List(ctx, folder, false)
 		for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 			l.deleteIfExpired(ctx, names[i])
 		}
-	})
-}
-
-func hourly(ctx context.Context, do func()) {
-	for {
-		do()
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Hour):
+		case <-time.After(cleanInterval):
 		}
 	}
 }
 
 func (l *Local) deleteIfExpired(ctx context.Context, name string) {
 	if len(path.Base(name)) != hex.EncodedLen(sha256.Size) {
-		return // the journal, or the storage's temporary file of a write in progress
+		return // the storage's temporary file of a write in progress
 	}
-	defer fileLocks.lock(name).Unlock()
+	defer lock(name).Unlock()
 	if _, err := l.read(ctx, name); errors.Is(err, ErrNotFound) {
 		_ = l.files.Delete(ctx, name)
 	}

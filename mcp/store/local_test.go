@@ -16,6 +16,8 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/store/storetest"
 )
 
+const fileOfK = "mcp/store/8254c329a92850f6d539dd376f4816ee2764517da5e0235514af433164480d7a"
+
 func TestConformance(t *testing.T) {
 	for name, s := range map[string]store.Store{
 		"memory": store.NewMemory(),
@@ -47,8 +49,7 @@ func TestValuesOutlastTheProcess(t *testing.T) {
 
 func TestAFileOfVersion1IsStillRead(t *testing.T) {
 	files := store.NewFiles()
-	const name = "mcp/store/8254c329a92850f6d539dd376f4816ee2764517da5e0235514af433164480d7a"
-	testkit.NoError(t, files.Store(t.Context(), name, []byte("\x01\x00\x00\x00\xdc\x6a\xcf\xaf\xe8value")))
+	testkit.NoError(t, files.Store(t.Context(), fileOfK, []byte("\x01\x00\x00\x00\xdc\x6a\xcf\xaf\xe8value")))
 	synctest.Test(t, func(t *testing.T) { // whose clock starts a second before that expiry
 		s := store.NewLocal(files)
 		if value, err := s.Get(t.Context(), "k"); string(value) != "value" {

@@ -11,12 +11,8 @@ import (
 	"time"
 )
 
-var (
-	// ErrNotFound is returned for a key that is absent or has expired.
-	ErrNotFound = errors.New("store: not found")
-	// ErrDamaged is returned for a record of which only the key can be read.
-	ErrDamaged = errors.New("store: a record is damaged")
-)
+// ErrNotFound is returned for a key that is absent or has expired.
+var ErrNotFound = errors.New("store: not found")
 
 // A Store holds values that expire. Keys are any text. Stores are Caddy
 // modules in the namespace http.mcp.stores.
@@ -32,6 +28,12 @@ type Store interface {
 	Take(ctx context.Context, key string, limits []Limit) (wait time.Duration, err error)
 	// Shared reports whether other replicas see the same state.
 	Shared() bool
+}
+
+// An Amender is a [Store] that has a cheaper Put, after which a power failure may
+// bring back the value before.
+type Amender interface {
+	Amend(ctx context.Context, key string, value []byte, ttl time.Duration) error
 }
 
 // A Limit allows Count uses in any Window. Its text form is N/s, N/m, N/h or N/d.
