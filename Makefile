@@ -4,7 +4,7 @@ export CGO_ENABLED ?= 0
 export VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
 TAGS      := nobadger,nomysql,nopgx
-LINT      := bin/golangci-lint-v2.15.0
+LINT      := bin/golangci-lint-v2.16.0
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SOURCES   := xcaddy.json go.mod go.sum $(shell find plugin.go backends caddymodule internal mcp specs -type f ! -name '*_test.go')
 FUZZTIME  ?= 1m
@@ -32,7 +32,7 @@ $(LINT):
 	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst bin/golangci-lint-,,$@)
 	mv bin/golangci-lint $@
 
-# Needs Node 22, valkey-server, nginx and chromium on PATH: see docs/development.md.
+# Needs Node 26, valkey-server, nginx and chromium on PATH: see docs/development.md.
 interop: bin/caddy tests/interop/node_modules
 	CADDY_BIN=$(CURDIR)/bin/caddy go test -tags $(TAGS),interop -count 1 -timeout 30m ./tests/interop/...
 

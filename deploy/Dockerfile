@@ -1,7 +1,7 @@
 # Build from the root of the checkout: docker build -f deploy/Dockerfile -t caddy-sap-mcp .
 # Mount your Caddyfile at /etc/caddy/Caddyfile, or run one of those beside it:
 #   docker run … caddy-sap-mcp run --config /etc/caddy/replicas.Caddyfile
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY . .
 RUN make build && mkdir /data

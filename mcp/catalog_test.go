@@ -109,8 +109,7 @@ func TestABackendJoinsLateAndKeepsItsLastGoodTools(t *testing.T) {
 		become := func(offer *mcp.Offer, wait time.Duration, want mcp.State) {
 			t.Helper()
 			late.offer.Store(offer)
-			time.Sleep(wait)
-			synctest.Wait()
+			synctest.Sleep(wait)
 			if got := g.Statuses(nil)[1]; got.State != want {
 				t.Errorf("the backend is %+v, want %s", got, want)
 			}

@@ -109,7 +109,7 @@ func (m requestMaker) request() (body string, headers []string) {
 	version := m.mostly(m.any("2026-07-28", "2026-07-28", "2025-11-25", "2025-03-26", ""), "2020-01-01", "2099-01-01")
 	method := m.mostly(m.any("tools/call", "tools/call", "tools/call", "tools/list"), "ping", "Tools/call", `tools\/call`, "nothing")
 	tool := m.mostly(m.any("Books_echo", "Books_echo", "Books_list", "Books_slow", "Books_panic", "Books_scan", "Books_audit", "Books_create"),
-		"Nothing", `Books\u005fecho`, "")
+		"Nothing", `Books\u005fecho`, "", "=?base64?Tm90aGluZw==?=")
 
 	meta := []string{"progressToken", m.mostly(m.any("", `7`, `"p"`), `1.5`, `null`, `{}`, `"\n"`), "trace", m.mostly(m.any("", `{"city":"K\u00f6ln","at":[50.9,null]}`), `"t"`, `"\ud800"`, `null`, `1e999`, `{}`, `[{"a":-1e999}]`, `{"a":1,"a":2}`)}
 	if m.mostly(version, "2026-07-28", "") >= "2026" {
@@ -141,6 +141,9 @@ func (m requestMaker) request() (body string, headers []string) {
 	}
 	if m.IntN(50) == 0 {
 		headers = append(headers, "Last-Event-ID", "1")
+	}
+	if m.IntN(20) == 0 {
+		headers = append(headers, headers[2*m.IntN(len(headers)/2):][:2]...)
 	}
 	return body, headers
 }

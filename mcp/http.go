@@ -49,6 +49,8 @@ func NewHTTPServer(e *Engine, challenger Challenger) *HTTPServer {
 			Stateless: true, JSONResponse: plain, PropagateRequestCancellation: true, MaxRequestBodyBytes: MaxRequestSize,
 			// It refuses a sidecar's public Host. The handler in front has a list.
 			DisableLocalhostProtection: true,
+			// It would commit a slow call to status 200, which may yet end in a challenge.
+			StreamKeepAlive: -1,
 		})
 	}
 	return &HTTPServer{
@@ -165,9 +167,6 @@ func (x *httpExchange) WriteHeader(status int) {
 		return
 	}
 	x.started = true
-	if x.Header().Get("Content-Type") == "text/event-stream" {
-		x.Header().Set("X-Accel-Buffering", "no")
-	}
 	if status == http.StatusOK {
 		status = x.server.status(x.Header(), x.caller, x.challenge.Load())
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -80,13 +81,15 @@ func (s *eventStream) send(message []part) {
 func ordinaryHeaders(h http.Header, m *message) bool {
 	version := h.Get(versionHeader)
 	switch {
-	case !isJSON(only(h, "Content-Type")), h["Last-Event-Id"] != nil, version != "" && !slices.Contains(supportedVersions, version):
+	case !isJSON(only(h, "Content-Type")), h["Last-Event-Id"] != nil, len(h[versionHeader]) > 1,
+		version != "" && !slices.Contains(supportedVersions, version):
 		return false
 	case !m.modern():
 		return version < firstModern
 	}
-	return string(jsonx.Unquote(m.version)) == version &&
-		only(h, "Mcp-Method") == string(jsonx.Unquote(m.method)) && only(h, "Mcp-Name") == string(jsonx.Unquote(m.name))
+	name := only(h, "Mcp-Name")
+	return string(jsonx.Unquote(m.version)) == version && only(h, "Mcp-Method") == string(jsonx.Unquote(m.method)) &&
+		name == string(jsonx.Unquote(m.name)) && !strings.HasPrefix(name, "=?") // which starts base64
 }
 
 func isJSON(contentType string) bool {

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -64,7 +65,8 @@ func TestAConfirmationExpiresButItsResultDoesNot(t *testing.T) {
 	for i := 0; i < len(files) && len(digest) == 0; i++ {
 		record, err := os.ReadFile(files[i])
 		testkit.NoError(t, err)
-		digest, _ = base64.StdEncoding.DecodeString(gjson.GetBytes(record[9:], "digest").Str)
+		_, value, _ := bytes.Cut(record, []byte(`"digest":`))
+		digest, _ = base64.StdEncoding.DecodeString(gjson.ParseBytes(value).Str)
 	}
 	sealer, _ := seal.New([]byte(longSecret))
 	payload, err := sealer.Open("token", token, new(mcp.Caller).ID(), string(digest))

@@ -197,7 +197,7 @@ func TestMarkedSecretsAndValuesReachNoLogMetricSpanOrConfig(t *testing.T) {
 		answers += fmt.Sprintln(response.Header, response.Body)
 	}
 	last := c.OK("search_operations", "{}").Get("metadata.correlation_id").Str
-	o.AwaitLog(`"Value":"` + last) // its span
+	o.AwaitLog(`"sap_mcp.correlation_id":"` + last) // its span
 
 	secrets := append(o.secrets, o.aribaToken.Load().(string), token[strings.LastIndex(token, "."):], expired[strings.LastIndex(expired, "."):])
 	wantAbsent(t, "an answer", answers, secrets...)

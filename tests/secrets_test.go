@@ -146,7 +146,7 @@ func TestMarkedSecretsOfSignInNamedUsersAndBTPReachNoLogOrAnswer(t *testing.T) {
 		}
 		last = c.OK(name+"_me", "{}").Get("metadata.correlation_id").Str
 	}
-	g.AwaitLog(`"Value":"` + last) // its span
+	g.AwaitLog(`"sap_mcp.correlation_id":"` + last) // its span
 
 	wantAbsent(t, "an answer", answers, secrets...)
 	wantAbsent(t, "the logs and spans", g.Log(), secrets...)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/view"
@@ -46,7 +46,7 @@ func builtinCatalog(writes []odata.Write, actions []string) (*catalog, error) {
 		}
 	}
 	s := &service{
-		Declaration: odata.Declaration{Name: cpiAPI, Description: "SAP Cloud Integration", CSRF: true, Confirm: mcp.ConfirmPreview, Confined: true},
+		Name: cpiAPI, Description: "SAP Cloud Integration", CSRF: true, Confirm: mcp.ConfirmPreview, Confined: true,
 		destination: cpiDestination, pathPrefix: defaultPathPrefix,
 	}
 	for _, set := range sets {

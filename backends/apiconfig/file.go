@@ -124,7 +124,7 @@ func parseFile(text []byte) (*catalog, error) {
 
 func (a *api) service(name, place string) (*service, error) {
 	s := &service{
-		Declaration: odata.Declaration{Name: name, CSRF: a.CSRFProtected == nil || *a.CSRFProtected, Confirm: mcp.ConfirmOff},
+		Name: name, CSRF: a.CSRFProtected == nil || *a.CSRFProtected, Confirm: mcp.ConfirmOff,
 		destination: a.Destination, pathPrefix: *cmp.Or(a.PathPrefix, new(defaultPathPrefix)),
 	}
 	switch {

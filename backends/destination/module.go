@@ -56,7 +56,7 @@ func (g group) Close() (err error) {
 // it. Its connections, logons and limits are those of any other open
 // destination with the same settings, so they survive a reload.
 func Open(ctx caddy.Context, c *Config) (*Destination, error) {
-	d := &Destination{settings: settings{host: mcp.HostFrom(ctx), logger: ctx.Logger()}}
+	d := &Destination{host: mcp.HostFrom(ctx), logger: ctx.Logger()}
 	if err := d.open(ctx, c); err != nil {
 		if c.Name != "" {
 			err = fmt.Errorf("destination %s: %w", c.Name, err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/secret"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/textfile"

@@ -131,7 +131,7 @@ type endpoint struct {
 
 // API returns the operations of the service at dest. d must not change afterwards.
 func (d *Declaration) API(dest *destination.Destination) (*mcp.API, error) {
-	s := &declaredService{Declaration: d, connection: connection{dest: dest, withoutCSRF: !d.CSRF}}
+	s := &declaredService{Declaration: d, dest: dest, withoutCSRF: !d.CSRF}
 	api := &mcp.API{Name: d.Name, Description: d.Description, System: dest.Identity(), Locate: s.locate}
 	for i := range d.Sets {
 		set := &declaredSet{DeclaredSet: &d.Sets[i], service: s}

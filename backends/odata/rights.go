@@ -51,9 +51,9 @@ func (s *service) canHide(set *edm.Set, path string) (bool, error) {
 
 // isKeyAt reports whether the field at a path is in the key of its entity, which may be a contained one.
 func (s *service) isKeyAt(typ *edm.Struct, path string) bool {
-	if i := strings.LastIndexByte(path, '/'); i >= 0 {
-		holder, _ := s.fieldAt(typ, path[:i])
-		typ, path = holder.holds(), path[i+1:]
+	if outer, name, nested := strings.CutLast(path, "/"); nested {
+		holder, _ := s.fieldAt(typ, outer)
+		typ, path = holder.holds(), name
 	}
 	return slices.Contains(names(typ.Key), path)
 }

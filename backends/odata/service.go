@@ -47,7 +47,7 @@ func (set *entitySet) isView() bool { return set.rows != set.Set }
 
 // newService turns a model into operations. An error is a mistake in the configuration.
 func newService(config *Backend, model *edm.Model) (*service, error) {
-	s := &service{connection: connection{dest: config.dest, version: model.Version}, config: config, model: model, exposed: map[*edm.Set]*entitySet{}}
+	s := &service{dest: config.dest, version: model.Version, config: config, model: model, exposed: map[*edm.Set]*entitySet{}}
 	s.restrictions = newRestrictions()
 	api := &mcp.API{Name: config.Name, Prefix: config.Prefix, System: config.dest.Identity(), Description: fmt.Sprintf("OData V%d service", model.Version)}
 	for _, step := range []func(*mcp.API) error{s.offerSets, s.offerFunctions, s.offerWrites, s.checkNotes} {

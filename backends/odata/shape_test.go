@@ -29,7 +29,7 @@ func orderScope(more []string, hidden ...string) *scope {
 	order.Navigations = []*edm.Navigation{
 		{Name: "Items", Type: order, Collection: true, Contained: true}, {Name: "Head", Type: order, Contained: true}, {Name: "Unexposed", Type: order},
 	}
-	s := &service{connection: connection{version: edm.V2}}
+	s := &service{version: edm.V2}
 	return viewer{service: s}.at(nil, &edm.Set{Type: order}, "", order, hidden)
 }
 

@@ -3,6 +3,7 @@ package openapi
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
@@ -31,9 +32,7 @@ func (c *Client) At(url string) (*Client, error) {
 // Any status but a success is an error.
 func (c *Client) Do(ctx context.Context, req *destination.Request) (*destination.Response, error) {
 	b := builder{header: http.Header{"Accept": {"application/json"}}, query: []byte(req.Query)}
-	for name, values := range req.Header {
-		b.header[name] = values
-	}
+	maps.Copy(b.header, req.Header)
 	if err := addPinned(&b, req.Call, c.backend.undeclaredPins(nil)); err != nil {
 		return nil, err
 	}

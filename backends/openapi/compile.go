@@ -285,7 +285,7 @@ func (s *service) readNotes() error {
 	for name, text := range s.Describe {
 		target := name
 		for s.find(target) == nil && strings.Contains(target, ".") {
-			target = target[:strings.LastIndexByte(target, '.')]
+			target, _, _ = strings.CutLast(target, ".")
 		}
 		op, field := s.find(target), strings.TrimPrefix(name[len(target):], ".")
 		switch {

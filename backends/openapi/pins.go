@@ -90,7 +90,7 @@ func (op *operation) reservation(name string) *reservation {
 	if r := s.reserved(name); r != nil {
 		return r
 	}
-	r := &reservation{Reserved: Reserved{Names: []string{name}}, elsewhere: !s.isKey(name)}
+	r := &reservation{Names: []string{name}, elsewhere: !s.isKey(name)}
 	for _, pin := range s.bodyPins {
 		if body := op.request.Body; body != nil && body.IsForm() && len(pin.path) == 1 && alike(pin.path[0], name) {
 			r.value = pin.value

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
@@ -182,7 +182,7 @@ func checkLimit(keyword string, value *yaml.Node, kind string) error {
 	default:
 		return fmt.Errorf("unknown limit %q. %s", keyword, suggest.Choices(keyword, limitKeywords))
 	}
-	if _, mistyped := errors.AsType[*yaml.TypeError](err); mistyped && keyword != "enum" {
+	if _, mistyped := errors.AsType[*yaml.LoadErrors](err); mistyped && keyword != "enum" {
 		return fmt.Errorf("line %d: %s must be a number, without quotes", value.Line, keyword)
 	}
 	if err == nil && !fits && kind != "" {

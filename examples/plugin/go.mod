@@ -1,6 +1,6 @@
 module example.com/orderdesk
 
-go 1.26.8
+go 1.27.0
 
 require (
 	github.com/caddy-sap-mcp/caddy-sap-mcp v0.0.0

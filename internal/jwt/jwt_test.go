@@ -58,7 +58,7 @@ func TestUnfitKeysAreSkipped(t *testing.T) {
 		"encryption":    strings.Replace(good, `"sig"`, `"enc"`, 1),
 		"other alg":     strings.Replace(good, `"use"`, `"alg":"ES384","use"`, 1),
 		"symmetric":     `{"keys":[{"kty":"oct","k":"c2VjcmV0"}]}`,
-		"weak":          string(testkit.Must(PublicKeys(Signer{Key: testkit.Must(rsa.GenerateKey(rand.Reader, 1024))}))),
+		"weak":          `{"keys":[{"kty":"RSA","e":"AQAB","n":"` + encoding.EncodeToString(testkit.Must(rsa.GenerateKey(rand.Reader, 1024)).N.Bytes()) + `"}]}`,
 		"not a key set": "<html>",
 	} {
 		if _, err := ParseKeySet([]byte(document)); err == nil {
@@ -146,8 +146,7 @@ func (p *publisher) expect(signer Signer, want error, fetches int) {
 		callers.Go(func() { _, got[i] = p.ring.Verify(p.t.Context(), token) })
 	}
 	callers.Wait()
-	time.Sleep(time.Second)
-	synctest.Wait()
+	synctest.Sleep(time.Second)
 	for _, err := range got {
 		if !errors.Is(err, want) || p.fetches != fetches {
 			p.t.Fatalf("got %v after %d fetches, want %v after %d", err, p.fetches, want, fetches)

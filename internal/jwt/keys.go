@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lestrrat-go/jwx/v2/jwa"
-	"github.com/lestrrat-go/jwx/v2/jwk"
-	"github.com/lestrrat-go/jwx/v2/jws"
+	"github.com/lestrrat-go/jwx/v4/jwa"
+	"github.com/lestrrat-go/jwx/v4/jwk"
+	"github.com/lestrrat-go/jwx/v4/jws"
 )
 
 // Algorithms are the signature algorithms that can be verified. All are
@@ -66,8 +66,12 @@ func parseKey(raw []byte) (Key, bool) {
 	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" {
 		return Key{}, false
 	}
-	var public any
-	if jwk.ParseRawKey(raw, &public) != nil {
+	parsed, err := jwk.ParseKey(raw)
+	if err != nil {
+		return Key{}, false
+	}
+	public, err := jwk.Export[any](parsed)
+	if err != nil {
 		return Key{}, false
 	}
 	algorithms := algorithmsOf(public)
@@ -103,8 +107,8 @@ func (s KeySet) Verify(token *Token) (*Key, error) {
 		if token.KeyID != "" && token.KeyID != key.ID || !slices.Contains(key.algorithms, token.Algorithm) {
 			continue
 		}
-		verifier, err := jws.NewVerifier(jwa.SignatureAlgorithm(token.Algorithm))
-		if err == nil && verifier.Verify([]byte(token.signed), token.signature, key.public) == nil {
+		verifier, err := jws.VerifierFor(jwa.NewSignatureAlgorithm(token.Algorithm))
+		if err == nil && verifier.Verify(key.public, []byte(token.signed), token.signature) == nil {
 			return key, nil
 		}
 		failure = ErrSignature

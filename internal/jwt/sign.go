@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/lestrrat-go/jwx/v2/jwa"
-	"github.com/lestrrat-go/jwx/v2/jwk"
-	"github.com/lestrrat-go/jwx/v2/jws"
+	"github.com/lestrrat-go/jwx/v4/jwa"
+	"github.com/lestrrat-go/jwx/v4/jwk"
+	"github.com/lestrrat-go/jwx/v4/jws"
 )
 
 // A Signer makes tokens.
@@ -33,7 +33,7 @@ func (s Signer) Sign(claims any) (string, error) {
 		}
 		algorithm = suitable[0]
 	}
-	signer, err := jws.NewSigner(jwa.SignatureAlgorithm(algorithm))
+	signer, err := jws.SignerFor(jwa.NewSignatureAlgorithm(algorithm))
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +42,6 @@ func (s Signer) Sign(claims any) (string, error) {
 		members["kid"] = s.KeyID
 	}
 	maps.Copy(members, s.Header)
-	// We encode both parts ourselves: jwx v2 does not escape member names.
 	header, err := json.Marshal(members)
 	if err != nil {
 		return "", err
@@ -52,7 +51,7 @@ func (s Signer) Sign(claims any) (string, error) {
 		return "", err
 	}
 	signed := encoding.EncodeToString(header) + "." + encoding.EncodeToString(payload)
-	signature, err := signer.Sign([]byte(signed), s.Key)
+	signature, err := signer.Sign(s.Key, []byte(signed))
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +62,7 @@ func (s Signer) Sign(claims any) (string, error) {
 func PublicKeys(signers ...Signer) ([]byte, error) {
 	keys := make([]jwk.Key, len(signers))
 	for i, signer := range signers {
-		key, err := jwk.FromRaw(signer.Key.Public())
+		key, err := jwk.Import[jwk.Key](signer.Key.Public())
 		if err != nil {
 			return nil, err
 		}

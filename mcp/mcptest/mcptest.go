@@ -48,7 +48,7 @@ func Try(t testing.TB, opts mcp.Options) (*Gateway, error) {
 		return nil, err
 	}
 	t.Cleanup(engine.Close)
-	return (&Gateway{Calls: Calls{T: t}, Engine: engine, Audit: lines}).As(&mcp.Caller{}), nil
+	return (&Gateway{T: t, Engine: engine, Audit: lines}).As(&mcp.Caller{}), nil
 }
 
 // Sealer returns a sealer with a fixed key.

@@ -33,9 +33,9 @@ func (r rig) features() []feature {
 	return []feature{
 		{"V2", 25, "rows", reading(read{service: v2})},
 		{"V4", 25, "rows", reading(read{service: v4})},
-		{"Wide rows", 200, "fields", func(b *testing.B, n int) job { return r.reading(b, read{service: service{fields: n}, rows: 25}) }},
-		{"Three levels expanded", 5, "rows", reading(read{service: service{fields: 16, children: threeLevels}, arguments: expandDeep})},
-		{"Escapes and non-ASCII", 25, "rows", reading(read{service: service{v4: true, fields: 16, text: awkwardText}})},
+		{"Wide rows", 200, "fields", func(b *testing.B, n int) job { return r.reading(b, read{fields: n, rows: 25}) }},
+		{"Three levels expanded", 5, "rows", reading(read{fields: 16, children: threeLevels, arguments: expandDeep})},
+		{"Escapes and non-ASCII", 25, "rows", reading(read{v4: true, fields: 16, text: awkwardText})},
 		{"`hide` and `rows`", 25, "rows", reading(read{service: v2, role: hideTwoLines + onlyOnePlant})},
 		{"Callers, each with `rows` of their own", 1000, "callers", r.amongCallers},
 		{"REST", 50, "items", r.readingREST},

@@ -145,7 +145,7 @@ func (j job) expecting(want string) job {
 const growthRows = 5
 
 func (r rig) readingWide(b *testing.B, fields int, arguments, role string) job {
-	return r.reading(b, read{service: service{fields: fields}, rows: growthRows, arguments: arguments, role: role})
+	return r.reading(b, read{fields: fields, rows: growthRows, arguments: arguments, role: role})
 }
 
 // callingREST returns a job for an API with n parameters, whose items have n fields.

@@ -81,7 +81,7 @@ func salesOrders(n int) string {
 // salesMetadata describes sets of the rows that salesOrders makes.
 func salesMetadata(sets ...string) string {
 	var properties, container strings.Builder
-	for _, p := range strings.Fields(`SalesOrder:String SalesOrderType:String SalesOrganization:String SoldToParty:String CreationDate:DateTime
+	for p := range strings.FieldsSeq(`SalesOrder:String SalesOrderType:String SalesOrganization:String SoldToParty:String CreationDate:DateTime
 		LastChangeDateTime:DateTimeOffset PurchaseOrderByCustomer:String TotalNetAmount:Decimal TransactionCurrency:String DeliveryBlockReason:String IsComplete:Boolean`) {
 		name, kind, _ := strings.Cut(p, ":")
 		fmt.Fprintf(&properties, `<Property Name="%s" Type="Edm.%s"%s/>`, name, kind, map[string]string{"DateTime": ` sap:display-format="Date"`}[kind])

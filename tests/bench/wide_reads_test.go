@@ -58,9 +58,9 @@ var (
 func (r rig) answers(b *testing.B) {
 	r.compareReads(b, append(tenfold(
 		read{name: "V4", service: v4, rows: 25},
-		read{name: "V2, three levels expanded", service: service{fields: 16, children: threeLevels}, rows: 5, arguments: expandDeep},
-		read{name: "V4, three levels expanded", service: service{v4: true, fields: 16, children: threeLevels}, rows: 5, arguments: expandDeep},
-		read{name: "V4, escapes and non-ASCII", service: service{v4: true, fields: 16, text: awkwardText}, rows: 25},
+		read{name: "V2, three levels expanded", fields: 16, children: threeLevels, rows: 5, arguments: expandDeep},
+		read{name: "V4, three levels expanded", v4: true, fields: 16, children: threeLevels, rows: 5, arguments: expandDeep},
+		read{name: "V4, escapes and non-ASCII", v4: true, fields: 16, text: awkwardText, rows: 25},
 		read{name: "V2 as a table", service: v2, rows: 25, arguments: asTable},
 		read{name: "V2, gzipped and chunked", service: v2, rows: 25, delivery: gzipped},
 		read{name: "V2, pretty-printed", service: v2, rows: 25, delivery: indented}),

@@ -24,7 +24,7 @@ type Client struct {
 
 // NewClient returns a client without a token.
 func NewClient(t testing.TB, endpoint string, httpClient *http.Client) *Client {
-	return (&Client{Calls: mcptest.Calls{T: t}, Endpoint: endpoint, HTTP: httpClient}).As("")
+	return (&Client{T: t, Endpoint: endpoint, HTTP: httpClient}).As("")
 }
 
 // As returns a client that sends a bearer token.

@@ -102,7 +102,7 @@ func startOfficialClient(t *testing.T, env []string, protocol string, target ...
 	}
 	harness.Spawn(t, cmd)
 
-	c := &officialClient{Calls: mcptest.Calls{T: t}, requests: requests, results: bufio.NewReader(results)}
+	c := &officialClient{T: t, requests: requests, results: bufio.NewReader(results)}
 	c.Do = func(tool, args string) (gjson.Result, error) {
 		return c.request("callTool", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, args)).Get("structuredContent"), nil
 	}

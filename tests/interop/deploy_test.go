@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/demo"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"

@@ -146,7 +146,7 @@ func (r *run) edit(verb, set string, x row, field string) *change {
 
 func (r *run) delete(set string) *change {
 	x := r.target("delete", set)
-	c := &change{operation: operation{set: set, name: "delete", args: object{"key": keyOf(set, x)}}, order: x["ID"]}
+	c := &change{set: set, name: "delete", args: object{"key": keyOf(set, x)}, order: x["ID"]}
 	c.allowed = r.caller.may("delete", set, r.now.find(set, x.key()), r.now)
 	// An order's items go with it, so a row filter on them must hold too.
 	verb := "read"
@@ -182,8 +182,8 @@ func (r *run) batch() {
 		return
 	}
 	c := &change{
-		operation: operation{name: api + "_batch", args: object{"changes": []any{first.routing(), second.routing()}}},
-		allowed:   first.allowed && second.allowed, doubtful: first.doubtful || second.doubtful, rejected: first.rejected || second.rejected,
+		name: api + "_batch", args: object{"changes": []any{first.routing(), second.routing()}},
+		allowed: first.allowed && second.allowed, doubtful: first.doubtful || second.doubtful, rejected: first.rejected || second.rejected,
 		apply: func(s state) state { return second.apply(first.apply(s)) },
 	}
 	r.commit("batch", pick(r.dice, "tool", "execute_operation"), c)

@@ -110,9 +110,9 @@ func (p *parser) warn(format string, args ...any) {
 
 // qualify replaces the alias in a qualified name by its namespace.
 func (p *parser) qualify(name string) string {
-	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
-		if namespace, ok := p.aliases[name[:dot]]; ok {
-			return namespace + name[dot:]
+	if alias, plain, qualified := strings.CutLast(name, "."); qualified && alias != "" {
+		if namespace, ok := p.aliases[alias]; ok {
+			return namespace + "." + plain
 		}
 	}
 	return name

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/corpus"

@@ -134,7 +134,7 @@ func (p *Projection) addExpands(c Context, items []expandItem) error {
 
 func (p *Projection) addExpand(c Context, item expandItem) error {
 	if p.untyped {
-		expansion := &Expansion{Name: item.path.String(), Projection: Projection{untyped: true}}
+		expansion := &Expansion{Name: item.path.String(), untyped: true}
 		p.Expand = append(p.Expand, expansion)
 		return expansion.addOptions(c, item)
 	}

@@ -23,7 +23,7 @@ func (p *Projection) Require(version edm.Version, typ *edm.Struct, needed []stri
 	e := p.Expansion(head.String())
 	switch {
 	case e == nil:
-		e, added = &Expansion{Name: head.String(), Projection: Projection{unasked: true}}, head
+		e, added = &Expansion{Name: head.String(), unasked: true}, head
 		p.Expand = append(slices.Clip(p.Expand), e)
 	case e.narrowed || !e.filter.IsAll():
 		partial = e.Name

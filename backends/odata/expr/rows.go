@@ -33,7 +33,7 @@ func (c Context) Rows(rows RowFilter, values func(placeholder string) []string) 
 	if c.Scope == nil {
 		return None(), unsupported("a row filter on a service without $metadata", "")
 	}
-	check := checker{Context: c, claims: claims{values: values}}
+	check := checker{Context: c, values: values}
 	f, err := check.filter(rows.tree)
 	if err != nil || check.unusable {
 		return None(), err

@@ -92,7 +92,7 @@ func (o *Operation) Matcher() *Matcher {
 // punctuation escaped, as it is in a parameter's value. Servers decode first.
 func inEitherForm(literal string) string {
 	var pattern strings.Builder
-	for _, c := range strings.Split(literal, "") {
+	for c := range strings.SplitSeq(literal, "") {
 		if escaped := string(AppendEscaped(nil, c)); escaped == c || c == "/" || c == "%" {
 			pattern.WriteString(regexp.QuoteMeta(c))
 		} else {

@@ -150,14 +150,12 @@ func generateRequisitions(items []item) []Requisition {
 			state = sample.Pick(r, approved, approved, approved, approved, denied)
 		}
 		requisitions[i] = Requisition{
-			Summary: Summary{
-				ID:        fmt.Sprintf("PR%d", 7001+i),
-				Title:     sample.Pick(r, "New starters", "Replacements", "Office move", "Project kick-off") + " in " + sample.Pick(r, "Sales", "Service", "Assembly", "Finance"),
-				Requester: sample.Pick(r, "Dana Whitfield", "Emre Aydın", "Farah Haddad", "Gustav Lindqvist", "Hana Sato"),
-				Submitted: r.OfficeHours(sample.Day(3*count+i, 4*count)),
-				Total:     euros(total),
-			},
-			State: state, Approver: Approvers[i%len(Approvers)], CostCenter: "1010" + sample.Pick(r, "1101", "1301", "1601"), LineItems: lines,
+			ID:        fmt.Sprintf("PR%d", 7001+i),
+			Title:     sample.Pick(r, "New starters", "Replacements", "Office move", "Project kick-off") + " in " + sample.Pick(r, "Sales", "Service", "Assembly", "Finance"),
+			Requester: sample.Pick(r, "Dana Whitfield", "Emre Aydın", "Farah Haddad", "Gustav Lindqvist", "Hana Sato"),
+			Submitted: r.OfficeHours(sample.Day(3*count+i, 4*count)),
+			Total:     euros(total),
+			State:     state, Approver: Approvers[i%len(Approvers)], CostCenter: "1010" + sample.Pick(r, "1101", "1301", "1601"), LineItems: lines,
 		}
 	}
 	return requisitions

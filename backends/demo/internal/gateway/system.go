@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -28,9 +29,7 @@ func (sys *System) ExpireSessions() { sys.epoch.Add(1) }
 
 func (sys *System) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	res := sys.answer(w, r)
-	for name, values := range res.header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), res.header)
 	w.WriteHeader(res.status)
 	_, _ = w.Write(res.body) // the client has gone
 }

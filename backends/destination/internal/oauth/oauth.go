@@ -10,7 +10,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -86,7 +85,7 @@ func Basic(user, password string) string {
 
 // Grant posts form. It follows no redirect, which would carry the secret.
 func (c *Client) Grant(ctx context.Context, form url.Values) (Token, error) {
-	form = maps.Clone(form)
+	form = form.Clone()
 	header := http.Header{"Accept": {"application/json"}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	switch {
 	case c.Assertion != "":
