@@ -30,8 +30,8 @@ type service struct {
 	offer   *mcp.Offer
 	// usesETags is true if some write takes If-Match.
 	usesETags bool
-	// declared tells, for each path that a role hides, whether any operation has it.
-	declared sync.Map
+	// declared is made when a role first hides a field.
+	declared func() propertyIndex
 }
 
 // An operation is one exposed operation of the spec.
@@ -65,6 +65,7 @@ type flaw struct{ error }
 
 func (b *Backend) compile(doc *spec.Document) (*service, error) {
 	s := &service{Backend: b, doc: doc, targets: map[*spec.Operation]*mcp.Target{}}
+	s.declared = sync.OnceValue(s.indexProperties)
 	add := s.addByGlob
 	if b.Tools != "" {
 		add = func() error { return mistake.At(s.addFromFile(), "tools") }

@@ -27,9 +27,10 @@ const (
 // model, may give the position in a list itself.
 func (op *operation) describe(rights *policy.Rights, withPosition bool) mcp.Description {
 	hidden := op.hidden(rights)
+	g := op.guard(hidden)
 	input := &mcp.Schema{Type: mcp.Object, Strict: op.service.Tools != ""}
 	for _, a := range op.arguments {
-		if a.byCursor && !withPosition || op.withholds(a, hidden) {
+		if a.byCursor && !withPosition || op.withholds(a, g) {
 			continue
 		}
 		schema := advertise(a.schema, a.Description, nil, hidden)

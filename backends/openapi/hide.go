@@ -39,45 +39,24 @@ func (op *operation) canHide(path string) (bool, error) {
 			return false, fmt.Errorf("%s is a key in the operation's path, and cannot be hidden", path)
 		}
 	}
-	known, ok := op.service.declared.Load(path)
-	if !ok {
-		known = slices.ContainsFunc(op.service.operations, func(other *operation) bool { return other.declares(path) })
-		op.service.declared.Store(path, known)
-	}
-	return known == true || op.mayHave(path), nil
+	first, _, _ := strings.Cut(path, ".")
+	return startsPath(op.service.declared()[first], path) || op.answersWithMore(), nil
 }
 
-// mayHave reports whether the answer or the body has the path, or parts that
-// the spec does not describe.
+// mayHave reports whether the answer or the body can have the path.
 func (op *operation) mayHave(path string) bool {
-	if op.response == nil && op.offered.Read != nil || op.declares(path) {
+	return declares(op.response, path) || op.body != nil && declares(op.body.schema, path) || op.answersWithMore()
+}
+
+// answersWithMore reports whether the answer has parts that the spec does not describe.
+func (op *operation) answersWithMore() bool {
+	if op.response == nil && op.offered.Read != nil {
 		return true
 	}
 	return anySchema(op.response, func(s *spec.Schema) bool {
 		flat := s.Flat()
 		return flat.Open() && (flat.Type() == spec.Object || s == op.response && flat.Type() == "")
 	})
-}
-
-func (op *operation) declares(path string) bool {
-	return declares(op.response, path) || op.body != nil && declares(op.body.schema, path)
-}
-
-// declares reports whether root has the path at any depth.
-func declares(root *spec.Schema, path string) bool {
-	return anySchema(root, func(s *spec.Schema) bool { return startsPath(s.Properties, path) })
-}
-
-func startsPath(properties []spec.Property, path string) bool {
-	return slices.ContainsFunc(properties, func(p spec.Property) bool {
-		rest, within := strings.CutPrefix(path, p.Name+".")
-		return jsoncut.Hides([]string{path}, p.Name) || within && startsPath(element(p.Schema).Properties, rest)
-	})
-}
-
-func anySchema(root *spec.Schema, test func(*spec.Schema) bool) (found bool) {
-	root.Walk(func(s *spec.Schema) { found = found || test(s) })
-	return found
 }
 
 // safeFor returns the parameters that the configuration vouches for.
@@ -90,15 +69,21 @@ func (b *Backend) safeFor(applies func(pattern string) bool) (names []string) {
 	return names
 }
 
-func (op *operation) guard(hidden []string) guard { return guard{hidden, op.answerFields(), op.safe} }
+// guard indexes the answer's fields only for callers who have some hidden.
+func (op *operation) guard(hidden []string) guard {
+	if len(hidden) == 0 {
+		return guard{}
+	}
+	return newGuard(hidden, op.answerFields(), op.safe)
+}
 
 // withholds reports whether a caller could learn a hidden value by trying values
 // of an argument. Such an argument does not exist for that caller.
-func (op *operation) withholds(a *argument, hidden []string) bool {
-	if len(hidden) == 0 || op.pages(a) {
+func (op *operation) withholds(a *argument, g guard) bool {
+	if len(g.hidden) == 0 || op.pages(a) {
 		return false
 	}
-	g, kind := op.guard(hidden), a.schema.Flat().Type()
+	kind := a.schema.Flat().Type()
 	switch {
 	case a.In == spec.InPath:
 		return g.suspectsSegment(a.Name)
@@ -142,7 +127,7 @@ func errProbes(what string) error {
 // the call's target. visible are fields that its records are known to have.
 func (c *Client) CheckCriteria(call *mcp.Call, criteria gjson.Result, visible ...string) error {
 	target := call.Operation.Target.Name
-	g := guard{call.Rights.Hidden(target), fieldIndex{}, c.backend.safeFor(func(pattern string) bool { return glob.Match(pattern, target) })}
+	g := newGuard(call.Rights.Hidden(target), fieldIndex{}, c.backend.safeFor(func(pattern string) bool { return glob.Match(pattern, target) }))
 	if len(g.hidden) == 0 {
 		return nil
 	}
@@ -154,9 +139,9 @@ func (c *Client) CheckCriteria(call *mcp.Call, criteria gjson.Result, visible ..
 }
 
 // guardArgument refuses a value that could reveal a hidden field.
-func (op *operation) guardArgument(a *argument, value gjson.Result, hidden []string) error {
+func (op *operation) guardArgument(a *argument, value gjson.Result, g guard) error {
 	var probing bool
-	switch g := op.guard(hidden); {
+	switch {
 	case !value.Exists():
 		probing = a.Required && a.fallback == nil && !op.pages(a) // so it is withheld
 	case op.pages(a) || value.Raw == string(a.fallback):
@@ -174,11 +159,11 @@ func (op *operation) guardArgument(a *argument, value gjson.Result, hidden []str
 }
 
 // guardBody refuses a body that could reveal or overwrite a hidden field.
-func (op *operation) guardBody(body gjson.Result, hidden []string) error {
+func (op *operation) guardBody(body gjson.Result, g guard) error {
 	var probe string
-	switch g, reads := op.guard(hidden), op.offered.Read != nil; {
+	switch {
 	case body.Type != gjson.JSON:
-	case reads:
+	case op.offered.Read != nil:
 		probe = g.probedBy(body, containsFold(op.safe, bodyArgument))
 	case op.searches() && body.IsObject() && !containsFold(op.safe, bodyArgument):
 		probe = g.probedBy(body, true)
@@ -189,10 +174,10 @@ func (op *operation) guardBody(body gjson.Result, hidden []string) error {
 		return errProbes(probe)
 	}
 	if op.source.Method == http.MethodPut && op.body != nil &&
-		slices.ContainsFunc(hidden, func(path string) bool { return declares(op.body.schema, path) }) {
+		slices.ContainsFunc(g.hidden, func(path string) bool { return declares(op.body.schema, path) }) {
 		return mcp.Errorf(mcp.Forbidden, "This operation replaces a whole record, and would blank fields that your roles hide.")
 	}
-	if op.offered.Write != nil && op.overwrites(body, hidden) {
+	if op.offered.Write != nil && op.overwrites(body, g) {
 		return mcp.Errorf(mcp.Forbidden, "This body could change or copy fields that your roles hide. Change only single fields that the results show.")
 	}
 	return nil

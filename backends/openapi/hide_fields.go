@@ -1,9 +1,11 @@
 package openapi
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
 )
 
 // A fieldIndex has the paths of an answer's fields under the names that a
@@ -59,4 +61,50 @@ func (index fieldIndex) add(paths []string) {
 			index[key] = paths
 		}
 	}
+}
+
+// A propertyIndex has the properties of schemas under each part of their names.
+type propertyIndex map[string][]spec.Property
+
+// indexProperties takes those of all answers and bodies, at any depth.
+func (s *service) indexProperties() propertyIndex {
+	index, seen := propertyIndex{}, map[*spec.Schema]bool{}
+	add := func(schema *spec.Schema) {
+		if seen[schema] {
+			return
+		}
+		seen[schema] = true
+		for _, p := range schema.Properties {
+			for part := range strings.SplitSeq(p.Name, ".") {
+				index[part] = append(index[part], p)
+			}
+		}
+	}
+	for _, op := range s.operations {
+		if op.response.Walk(add); op.body != nil {
+			op.body.schema.Walk(add)
+		}
+	}
+	return index
+}
+
+// declares reports whether root has the path at any depth.
+func declares(root *spec.Schema, path string) bool {
+	return anySchema(root, func(s *spec.Schema) bool { return startsPath(s.Properties, path) })
+}
+
+func startsPath(properties []spec.Property, path string) bool {
+	first, _, _ := strings.Cut(path, ".")
+	return slices.ContainsFunc(properties, func(p spec.Property) bool {
+		if !strings.Contains(p.Name, first) {
+			return false
+		}
+		rest, within := strings.CutPrefix(path, p.Name+".")
+		return jsoncut.Hides([]string{path}, p.Name) || within && startsPath(element(p.Schema).Properties, rest)
+	})
+}
+
+func anySchema(root *spec.Schema, test func(*spec.Schema) bool) (found bool) {
+	root.Walk(func(s *spec.Schema) { found = found || test(s) })
+	return found
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -36,20 +37,51 @@ type guard struct {
 	hidden []string
 	fields fieldIndex
 	safe   []string
+	// leaves returns the last names of the hidden paths, squeezed and sorted.
+	leaves func() []string
+}
+
+func newGuard(hidden []string, fields fieldIndex, safe []string) guard {
+	return guard{hidden, fields, safe, sync.OnceValue(func() []string {
+		leaves := make([]string, len(hidden))
+		for i, path := range hidden {
+			leaves[i] = squeeze(leaf(path))
+		}
+		slices.Sort(leaves)
+		return leaves
+	})}
+}
+
+// mentions reports whether text has the last name of a hidden path, in any case
+// and as any run of its words: maxPrice and UNITPRICE mention price and unitPrice.
+func (g guard) mentions(text string) bool {
+	parts, leaves := words(text), g.leaves()
+	for i := range parts {
+		for run, j := "", i; ; run, j = run+parts[j], j+1 {
+			at, found := slices.BinarySearch(leaves, run)
+			if found {
+				return true
+			}
+			if j == len(parts) || at == len(leaves) || !strings.HasPrefix(leaves[at], run) {
+				break
+			}
+		}
+	}
+	return false
 }
 
 // suspects reports whether a name alone shows that it reaches hidden fields.
 func (g guard) suspects(name string) bool {
 	plain := strings.TrimPrefix(strings.ToLower(name), "x-")
-	return !containsFold(g.safe, name) && (hasWord(name, searchWords) || mentions(name, g.hidden) || g.conceals(squeeze(plain)))
+	return !containsFold(g.safe, name) && (hasWord(name, searchWords) || g.mentions(name) || g.conceals(squeeze(plain)))
 }
 
 // suspectsSegment is suspects for a path parameter. priceListId names something
 // other than a price, and queryId searches nothing.
 func (g guard) suspectsSegment(name string) bool {
 	owner, isID := strings.CutSuffix(squeeze(name), "id")
-	return g.suspects(name) && (!isID || slices.ContainsFunc(g.hidden, func(path string) bool {
-		return strings.HasSuffix(owner, squeeze(leaf(path))) || strings.HasSuffix(owner+"id", squeeze(leaf(path)))
+	return g.suspects(name) && (!isID || slices.ContainsFunc(g.leaves(), func(hidden string) bool {
+		return strings.HasSuffix(owner, hidden) || strings.HasSuffix(owner+"id", hidden)
 	}))
 }
 
@@ -76,7 +108,7 @@ func (g guard) conceals(key string) bool {
 
 // namedIn reports whether an expression names a hidden field, or one within it.
 func (g guard) namedIn(expression string) bool {
-	return mentions(expression, g.hidden) ||
+	return g.mentions(expression) ||
 		slices.ContainsFunc(token.FindAllStringSubmatch(expression, -1), func(m []string) bool { return m[1] == "" && g.conceals(squeeze(m[0])) })
 }
 
@@ -110,8 +142,8 @@ func (g guard) askedBy(name string, data gjson.Result) string {
 }
 
 func (g guard) bounds(key string) bool {
-	return !g.shows(key) && slices.ContainsFunc(g.hidden, func(path string) bool {
-		before, after, has := strings.Cut(key, squeeze(leaf(path)))
+	return !g.shows(key) && slices.ContainsFunc(g.leaves(), func(hidden string) bool {
+		before, after, has := strings.Cut(key, hidden)
 		return has && slices.Contains([]string{"min", "max", "from", "to"}, before+after)
 	})
 }
@@ -148,7 +180,7 @@ func (g guard) probedBy(criteria gjson.Result, lenient bool) string {
 			if name := g.probedBy(member, lenient); name != "" {
 				return name
 			}
-		} else if mentions(member.Str, g.hidden) || g.probes(key.Str, member, lenient) {
+		} else if g.mentions(member.Str) || g.probes(key.Str, member, lenient) {
 			return cmp.Or(key.Str, "a criterion")
 		}
 	}

@@ -12,17 +12,17 @@ import (
 
 // overwrites reports whether a write's body reaches a hidden field without having
 // it as a member: by a pointer, or by replacing what holds it.
-func (op *operation) overwrites(body gjson.Result, hidden []string) bool {
+func (op *operation) overwrites(body gjson.Result, g guard) bool {
 	known := map[string]bool{}
-	return op.patches(body, hidden, func(name string) bool {
+	return op.patches(body, g, func(name string) bool {
 		if _, asked := known[name]; !asked {
-			known[name] = op.holdsHidden(name, hidden)
+			known[name] = op.holdsHidden(name, g.hidden)
 		}
 		return known[name]
 	})
 }
 
-func (op *operation) patches(body gjson.Result, hidden []string, holds func(name string) bool) bool {
+func (op *operation) patches(body gjson.Result, g guard, holds func(name string) bool) bool {
 	if body.Type != gjson.JSON {
 		return false
 	}
@@ -30,11 +30,11 @@ func (op *operation) patches(body gjson.Result, hidden []string, holds func(name
 	for key, value := range body.ForEach {
 		switch name := strings.ToLower(key.Str); {
 		case isStep && (name == "path" || name == "from"): // JSON Patch, or SCIM's PatchOp
-			if last := lastName(value.Str); last == "" || mentions(value.Str, hidden) || holds(last) {
+			if last := lastName(value.Str); last == "" || g.mentions(value.Str) || holds(last) {
 				return true
 			}
 		case op.source.Method == http.MethodPatch && name != "" && (value.Type == gjson.Null || value.IsArray()) && holds(name),
-			op.patches(value, hidden, holds):
+			op.patches(value, g, holds):
 			return true
 		}
 	}

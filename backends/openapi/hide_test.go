@@ -147,7 +147,7 @@ paths:
 }
 
 func TestExpressionsAreMadeOfVisibleFields(t *testing.T) {
-	g := guard{hidden: []string{"bank"}, fields: fieldIndex{}}
+	g := newGuard([]string{"bank"}, fieldIndex{}, nil)
 	g.fields.add([]string{"name", "size", "created_at", "address", "address.city", "bank", "bank.iban"})
 	for expression, want := range map[string]bool{
 		"": true,
@@ -178,10 +178,22 @@ func TestExpressionsAreMadeOfVisibleFields(t *testing.T) {
 	}
 }
 
+func TestAHiddenNameIsMentionedByAnyRunOfWords(t *testing.T) {
+	g := newGuard([]string{"item.unit_price", "unit.priceList", "iban", "unitpriceold"}, nil, nil)
+	for text, want := range map[string]bool{
+		"maxUnitPrice": true, "UNITPRICE": true, "unit unit-price desc": true, "unitPriceList": true, "x.IBAN": true,
+		"": false, "unit": false, "price": false, "unitPrices": false, "unit of price": false, "taliban": false, "item": false,
+	} {
+		if got := g.mentions(text); got != want {
+			t.Errorf("%q: got %t", text, got)
+		}
+	}
+}
+
 func FuzzGuard(f *testing.F) {
 	f.Add("name eq 'a' and contains(name,'b')")
 	f.Add(`{"name":["a",{"filter":"name eq 1"}]}`)
-	g := guard{hidden: []string{"bank"}, fields: fieldIndex{}}
+	g := newGuard([]string{"bank"}, fieldIndex{}, nil)
 	g.fields.add([]string{"name", "bank", "bank.iban"})
 	f.Fuzz(func(t *testing.T, text string) {
 		g.probes("filter", textValue(text), false)

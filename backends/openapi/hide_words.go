@@ -50,22 +50,3 @@ func stem(name string) string {
 }
 
 func leaf(path string) string { return path[strings.LastIndexByte(path, '.')+1:] }
-
-// mentions reports whether text has the last name of a hidden path, in any case
-// and as any run of its words: maxPrice and UNITPRICE mention price and unitPrice.
-func mentions(text string, hidden []string) bool {
-	parts := words(text)
-	for _, path := range hidden {
-		name := squeeze(leaf(path))
-		for i := range parts {
-			rest, more := name, true
-			for j := i; j < len(parts) && more && rest != ""; j++ {
-				rest, more = strings.CutPrefix(rest, parts[j])
-			}
-			if rest == "" {
-				return true
-			}
-		}
-	}
-	return false
-}

@@ -69,15 +69,16 @@ const maxFields = 500
 // guardInput checks the input of a caller with hidden fields, and adds the
 // defaults of the arguments that are withheld from them.
 func (op *operation) guardInput(in *input) error {
+	g := op.guard(in.hidden)
 	for i, a := range op.arguments {
-		if err := op.guardArgument(a, in.values[i], in.hidden); err != nil {
+		if err := op.guardArgument(a, in.values[i], g); err != nil {
 			return err
 		}
 		if !in.values[i].Exists() {
 			in.values[i] = gjson.ParseBytes(a.fallback)
 		}
 	}
-	return op.guardBody(in.body, in.hidden)
+	return op.guardBody(in.body, g)
 }
 
 func (op *operation) checkValue(a *argument, value gjson.Result) error {
