@@ -13,8 +13,7 @@ import (
 
 // A bypass carries results and files around go-sdk's encoder, which validates
 // and copies them at each level of a message. go-sdk is given short tickets,
-// and the bypass exchanges them as the message is written. go-sdk writes an
-// answer to every call, cancelled or not, so none stays behind.
+// and the bypass exchanges them as the message is written.
 type bypass struct {
 	// mark starts each ticket. It is never written out, so no data can hold it.
 	mark ticket
@@ -49,7 +48,13 @@ func (b *bypass) park(value ...part) ticket {
 	return t
 }
 
-// write sends one whole message from go-sdk.
+func (b *bypass) drop(t ticket) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.parked, t.String())
+}
+
+// write sends one whole message from go-sdk, unless a part of it has been dropped.
 func (b *bypass) write(w io.Writer, message []byte) error {
 	return writeParts(w, b.exchange(message))
 }
@@ -58,12 +63,17 @@ func (b *bypass) exchange(message []byte) (parts []part) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	mark := b.mark.String()
-	for len(message) > 0 {
-		before, rest, _ := bytes.Cut(message, []byte(`"`+mark))
+	for {
+		before, rest, found := bytes.Cut(message, []byte(`"`+mark))
+		if parts = append(parts, part{text: before}); !found {
+			return parts
+		}
 		number, rest, _ := bytes.Cut(rest, []byte(`"`))
 		t := mark + string(number)
-		parts, message = append(append(parts, part{text: before}), b.parked[t]...), rest
+		if b.parked[t] == nil {
+			return nil
+		}
+		parts, message = append(parts, b.parked[t]...), rest
 		delete(b.parked, t)
 	}
-	return parts
 }

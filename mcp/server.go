@@ -29,6 +29,16 @@ type exchange struct {
 	restore func(decoded []byte) Request
 	// http is nil on stdio.
 	http *httpExchange
+	// wanted, if set, ends when go-sdk has written the answer or will never do so.
+	wanted context.Context
+}
+
+func (x *exchange) park(value ...part) ticket {
+	t := x.bypass.park(value...)
+	if x.wanted != nil {
+		context.AfterFunc(x.wanted, func() { x.bypass.drop(t) })
+	}
+	return t
 }
 
 // newOrigin returns an origin whose answer go-sdk will encode after its release.
@@ -90,6 +100,11 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 			ctx, cancel = context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(x.http.ctx, cancel)()
+		} else if client := req.GetSession().(*sdk.ServerSession).InitializeParams(); client != nil && client.ProtocolVersion >= firstModern {
+			// Such a client gets no answer to a call that it has cancelled.
+			call := *x
+			call.wanted = ctx
+			ctx = context.WithValue(ctx, exchangeKey{}, &call)
 		}
 		switch req := req.(type) {
 		case *sdk.ListToolsRequest:
@@ -136,9 +151,9 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 	}
 	text := &sdk.TextContent{Text: a.summary}
 	if text.Text == "" {
-		text.Text = x.bypass.park(a.structured.appendAsText(nil)...).String()
+		text.Text = x.park(a.structured.appendAsText(nil)...).String()
 	}
-	structured := x.bypass.park(a.structured.appendTo(nil)...)
+	structured := x.park(a.structured.appendTo(nil)...)
 	result := &sdk.CallToolResult{Content: []sdk.Content{text}, StructuredContent: structured, IsError: a.failure != nil}
 	if a.attached != nil {
 		result.Content = append(result.Content, a.attached)
@@ -147,7 +162,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		result.Content = append(result.Content, a.view.content())
 	}
 	if a.viewData != nil {
-		result.Meta = sdk.Meta{viewDataKey: x.bypass.park(part{text: a.viewData})}
+		result.Meta = sdk.Meta{viewDataKey: x.park(part{text: a.viewData})}
 	}
 	return result, nil
 }

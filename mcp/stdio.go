@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ import (
 
 // ServeStdio serves one client, which has no token, until in ends.
 func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelFunc{}, lifted: map[string]lifted{}}
+	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelCauseFunc{}, lifted: map[string]lifted{}}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass, restore: s.restore}))
 	rest, toSDK := io.Pipe()
 	go func() { _ = toSDK.CloseWithError(s.read(ctx, in, toSDK)) }()
@@ -42,7 +43,7 @@ type stdioSession struct {
 
 	mu sync.Mutex
 	// running holds the direct calls by their ids.
-	running map[string]context.CancelFunc
+	running map[string]context.CancelCauseFunc
 	// lifted holds the arguments of the calls that go-sdk is serving, by their ids.
 	lifted map[string]lifted
 	// trial is an ordinary request that go-sdk is serving. A result shows that
@@ -108,26 +109,32 @@ func (s *stdioSession) startDirect(ctx context.Context, m *message) bool {
 	if m.progressToken != nil {
 		o.reportProgress(m.progressToken, s.send)
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	s.running[id] = cancel
 	s.calls.Go(func() {
-		defer cancel()
+		defer cancel(nil)
 		defer o.release()
 		response, _ := o.direct(ctx, m, make([]part, 0, usualParts))
 		s.mu.Lock()
 		delete(s.running, id)
 		s.mu.Unlock()
-		s.send(response)
+		if !m.modern() || !errors.Is(context.Cause(ctx), errCancelled) {
+			s.send(response)
+		}
 	})
 	return true
 }
+
+var errCancelled = fmt.Errorf("by the client: %w", context.Canceled)
 
 func (s *stdioSession) noteCancellation(message gjson.Result) {
 	if message.Get("method").Str != "notifications/cancelled" {
 		return
 	}
-	if cancel := s.running[message.Get("params.requestId").Raw]; cancel != nil {
-		cancel()
+	id := message.Get("params.requestId").Raw
+	delete(s.lifted, id)
+	if cancel := s.running[id]; cancel != nil {
+		cancel(errCancelled)
 	}
 }
 

@@ -3,16 +3,20 @@ package mcp_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/testkit"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/mcptest"
 )
@@ -149,6 +153,66 @@ func TestACallOnStdioEndsWhenItIsCancelledOrTheClientLeaves(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestACancelledCallOnStdioIsAnsweredOnlyBefore2026AndLeavesNothingBehind(t *testing.T) {
+	const calls, size = 200, 50_000
+	large := `"` + strings.Repeat("x", size) + `"`
+	wait := func(ctx context.Context, _ *mcp.Call) (*mcp.Result, error) {
+		<-ctx.Done()
+		return &mcp.Result{Data: []byte(large)}, nil
+	}
+	for name, c := range map[string]struct {
+		members  string
+		answered bool
+	}{
+		"2025":                 {`"_meta":{}`, true},
+		"2025, through go-sdk": {`"inputResponses":{}`, true},
+		"2026":                 {modernMeta("2026-07-28"), false},
+		"2026, through go-sdk": {`"inputResponses":{},` + modernMeta("2026-07-28"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				op := read("wait", wait)
+				op.Describe = takes(mcp.Property{Name: "text", Schema: &mcp.Schema{Type: mcp.String}})
+				d := newDesk(t, mcptest.New(t, mcp.Options{
+					MaxResult: 2 * size, Backends: []mcp.Backend{backendOf("library", set("Books", "", op))},
+					Audit: zap.NewNop(), // the usual one keeps each call
+				}))
+				if c.answered {
+					d.greet()
+				} else {
+					d.ask("tools/list", "{"+modernMeta("2026-07-28")+"}")
+				}
+				before := liveHeap()
+				for id := range calls {
+					d.send(1+id, "tools/call", `{"name":"Books_wait","arguments":{"text":`+large+`},`+c.members+`}`)
+					synctest.Wait()
+					_, _ = fmt.Fprintf(d.out, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", 1+id)
+					if c.answered && d.next().Get("result.structuredContent.data").Raw != large {
+						t.Error("the answer is not whole")
+					}
+					synctest.Wait()
+				}
+				d.send(-1, "tools/list", "{"+c.members+"}")
+				if id := d.next().Get("id").Int(); id != -1 {
+					t.Fatalf("call %d was answered", id)
+				}
+				if kept := liveHeap() - before; kept > calls*size/2 {
+					t.Errorf("%d bytes are kept", kept)
+				}
+				testkit.NoError(t, errors.Join(d.out.Close(), <-d.ended))
+			})
+		})
+	}
+}
+
+func liveHeap() int {
+	runtime.GC()
+	runtime.GC() // pools give up their buffers at the second
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }
 
 func TestALineOnStdioMayBeAsLongAsARequest(t *testing.T) {

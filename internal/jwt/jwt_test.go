@@ -70,6 +70,32 @@ func TestUnfitKeysAreSkipped(t *testing.T) {
 	}
 }
 
+func TestAKeyIsUsedWhateverElseItsIssuerSaysOfIt(t *testing.T) {
+	// This key's x starts with a zero byte.
+	var signer Signer
+	var x []byte
+	for seed := byte(1); len(x) == 0 || x[0] != 0; seed++ {
+		key := testkit.Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), append(make([]byte, 30), 1, seed)))
+		signer, x = Signer{Key: key, KeyID: "a"}, testkit.Must(key.PublicKey.Bytes())[1:33]
+	}
+	good := string(testkit.Must(PublicKeys(signer)))
+	for _, change := range [][2]string{
+		{`"use":"sig"`, `"use":"","alg":null`}, {`"use":"sig"`, `"use":null,"alg":""`}, {`"use":"sig"`, `"use":"sig","use":"sig"`},
+		{`"use":"sig"`, `"x5c":["-----BEGIN"]`}, {`"use":"sig"`, `"x5c":null,"name":"` + "\xfc" + `"`},
+		{encoding.EncodeToString(x), encoding.EncodeToString(x[1:])},
+		{encoding.EncodeToString(x), encoding.EncodeToString(append([]byte{0}, x...))},
+	} {
+		set, err := ParseKeySet([]byte(strings.Replace(good, change[0], change[1], 1)))
+		if _, refused := set.Verify(signed(signer)); refused != nil || !strings.Contains(good, change[0]) {
+			t.Errorf("with %s: %v, %v", change[1], err, refused)
+		}
+	}
+	private := strings.Replace(good, `"use"`, `"d":"`+encoding.EncodeToString(testkit.Must(signer.Key.(*ecdsa.PrivateKey).Bytes()))+`","use"`, 1)
+	if _, err := ParseKeySet([]byte(private)); err == nil {
+		t.Error("a key whose private half is published was accepted")
+	}
+}
+
 var malformed = []string{
 	"", "e30.e30", "e30.e30.", "e30.e30.c2ln.c2ln", "e30.e30.c2\nln", "e30=.e30.c2ln", "e30.e30.QR",
 	"e30.bnVsbA.c2ln", "e30.W10.c2ln", "e30.e317fQ.c2ln", // null, [] and {}{}

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math/big"
 	"slices"
 
 	"github.com/lestrrat-go/jwx/v4/jwa"
@@ -66,7 +68,7 @@ func parseKey(raw []byte) (Key, bool) {
 	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" {
 		return Key{}, false
 	}
-	parsed, err := jwk.ParseKey(raw)
+	parsed, err := jwk.ParseKey(material(raw))
 	if err != nil {
 		return Key{}, false
 	}
@@ -79,6 +81,30 @@ func parseKey(raw []byte) (Key, bool) {
 		algorithms = slices.DeleteFunc(algorithms, func(name string) bool { return name != about.Alg })
 	}
 	return Key{ID: about.Kid, Issuer: about.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
+}
+
+// coordinateSizes are in bytes, by curve.
+var coordinateSizes = map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}
+
+// material returns only the numbers of a key. jwx refuses a whole key for a flaw
+// in a member that we do not use, such as its certificate, and for a coordinate
+// with a zero byte too few or too many, as Java writes them.
+func material(raw []byte) []byte {
+	var members map[string]any
+	_ = json.Unmarshal(raw, &members) // jwx refuses what is left
+	maps.DeleteFunc(members, func(name string, _ any) bool {
+		return !slices.Contains([]string{"kty", "crv", "n", "e", "x", "y", "d"}, name)
+	})
+	curve, _ := members["crv"].(string)
+	for _, name := range []string{"x", "y"} {
+		text, _ := members[name].(string)
+		digits, err := encoding.DecodeString(text)
+		if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; err == nil && n.Sign() > 0 && n.BitLen() <= 8*size {
+			members[name] = encoding.EncodeToString(n.FillBytes(make([]byte, size)))
+		}
+	}
+	raw, _ = json.Marshal(members) // they came from JSON
+	return raw
 }
 
 // algorithmsOf returns the algorithms that suit a key, the usual one first.

@@ -145,10 +145,11 @@ func contentIDOf(r Response) string {
 	if r.Status < 400 {
 		return ""
 	}
-	for name, value := range gjson.GetBytes(r.Body, "error").ForEach {
+	failure := gjson.GetBytes(bytes.TrimPrefix(r.Body, []byte("\uFEFF")), "error")
+	for name, value := range failure.ForEach {
 		if strings.HasSuffix(name.Str, "ContentID") {
 			return value.String()
 		}
 	}
-	return gjson.GetBytes(r.Body, "error.innererror.errordetails.0.ContentID").String()
+	return failure.Get("innererror.errordetails.0.ContentID").String()
 }

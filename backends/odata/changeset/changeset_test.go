@@ -39,18 +39,19 @@ func response(id string, status int, body string) string {
 }
 
 var answers = map[string]struct{ body, want string }{ // to two requests
-	"in order":                  {set(response("", 201, "first"), response("", 204, "")), "201 first,204 ,"},
-	"out of order":              {set(response("2", 204, ""), response("1", 201, "first")), "201 first,204 ,"},
-	"no blank line":             {set(response("", 201, "first"), "\r\nHTTP/1.1 204 No Content"), "201 first,204 ,"},
-	"rolled back":               {multipart("b", response("", 400, "why")), "refused 400 at -1"},
-	"blamed in the body":        {multipart("b", response("", 400, `{"error":{"@Core.ContentID":"2"}}`)), "refused 400 at 1"},
-	"each one failed":           {set(response("1", 424, ""), response("2", 412, "")), "refused 412 at 1"},
-	"half done":                 {set(response("1", 201, ""), response("2", 400, "")), "unknown"},
-	"one is missing":            {set(response("1", 201, "")), "unknown"},
-	"one too many":              {set(response("", 201, ""), response("", 201, ""), response("", 201, "")), "unknown"},
-	"the same Content-ID twice": {set(response("1", 201, ""), response("1", 201, "")), "unknown"},
-	"cut short":                 {set(response("1", 201, ""), response("2", 201, "long body"))[:230], "unknown"},
-	"no multipart":              {`{"d":{}}`, "unknown"},
+	"in order":                       {set(response("", 201, "first"), response("", 204, "")), "201 first,204 ,"},
+	"out of order":                   {set(response("2", 204, ""), response("1", 201, "first")), "201 first,204 ,"},
+	"no blank line":                  {set(response("", 201, "first"), "\r\nHTTP/1.1 204 No Content"), "201 first,204 ,"},
+	"rolled back":                    {multipart("b", response("", 400, "why")), "refused 400 at -1"},
+	"blamed after a byte order mark": {multipart("b", response("", 400, "\uFEFF"+`{"error":{"@Core.ContentID":"2"}}`)), "refused 400 at 1"},
+	"blamed in the body":             {multipart("b", response("", 400, `{"error":{"@Core.ContentID":"2"}}`)), "refused 400 at 1"},
+	"each one failed":                {set(response("1", 424, ""), response("2", 412, "")), "refused 412 at 1"},
+	"half done":                      {set(response("1", 201, ""), response("2", 400, "")), "unknown"},
+	"one is missing":                 {set(response("1", 201, "")), "unknown"},
+	"one too many":                   {set(response("", 201, ""), response("", 201, ""), response("", 201, "")), "unknown"},
+	"the same Content-ID twice":      {set(response("1", 201, ""), response("1", 201, "")), "unknown"},
+	"cut short":                      {set(response("1", 201, ""), response("2", 201, "long body"))[:230], "unknown"},
+	"no multipart":                   {`{"d":{}}`, "unknown"},
 }
 
 func TestDecode(t *testing.T) {
