@@ -20,6 +20,8 @@ type lifted struct {
 	standIn string
 	args    Args
 	scanned bool
+	// modern is true on stdio for a call that gets no answer if it is cancelled.
+	modern bool
 }
 
 // lift returns a request with a stand-in for args, which must be a slice of it
@@ -27,7 +29,7 @@ type lifted struct {
 // decode has read all of it.
 func lift(request, args []byte, ordinary bool) (frame []byte, l lifted) {
 	start := cap(request) - cap(args)
-	l = lifted{`["` + rand.Text() + `"]`, Args(jsonx.Freeze(args)), ordinary}
+	l = lifted{standIn: `["` + rand.Text() + `"]`, args: Args(jsonx.Freeze(args)), scanned: ordinary}
 	return slices.Concat(request[:start], []byte(l.standIn), request[start+len(args):]), l
 }
 

@@ -29,14 +29,19 @@ type exchange struct {
 	restore func(decoded []byte) Request
 	// http is nil on stdio.
 	http *httpExchange
-	// wanted, if set, ends when go-sdk has written the answer or will never do so.
-	wanted context.Context
+	// call is set for a request whose answer go-sdk drops if the client cancels it.
+	call context.Context
 }
 
 func (x *exchange) park(value ...part) ticket {
 	t := x.bypass.park(value...)
-	if x.wanted != nil {
-		context.AfterFunc(x.wanted, func() { x.bypass.drop(t) })
+	if x.call != nil {
+		context.AfterFunc(x.call, func() {
+			// It ends without a cause once it is answered, which may wait in a batch.
+			if context.Cause(x.call) != context.Canceled {
+				x.bypass.drop(t)
+			}
+		})
 	}
 	return t
 }
@@ -100,11 +105,10 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 			ctx, cancel = context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(x.http.ctx, cancel)()
-		} else if client := req.GetSession().(*sdk.ServerSession).InitializeParams(); client != nil && client.ProtocolVersion >= firstModern {
-			// Such a client gets no answer to a call that it has cancelled.
-			call := *x
-			call.wanted = ctx
-			ctx = context.WithValue(ctx, exchangeKey{}, &call)
+		} else if isModern(req) {
+			own := *x
+			own.call = ctx
+			ctx = context.WithValue(ctx, exchangeKey{}, &own)
 		}
 		switch req := req.(type) {
 		case *sdk.ListToolsRequest:
@@ -122,6 +126,14 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		return next(ctx, method, req)
 	}
+}
+
+func isModern(req sdk.Request) bool {
+	if !sdk.HasParams(req) {
+		return false
+	}
+	version, _ := req.GetParams().GetMeta()[sdk.MetaKeyProtocolVersion].(string)
+	return version >= firstModern
 }
 
 func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

@@ -89,7 +89,9 @@ func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte) {
 		return nil
 	}
 	if _, taken := s.lifted[string(m.id)]; !taken && m.arguments != nil {
-		line, s.lifted[string(m.id)] = lift(line, m.arguments, true)
+		frame, l := lift(line, m.arguments, true)
+		l.modern = m.modern()
+		line, s.lifted[string(m.id)] = frame, l
 	}
 	return line
 }
@@ -132,7 +134,9 @@ func (s *stdioSession) noteCancellation(message gjson.Result) {
 		return
 	}
 	id := message.Get("params.requestId").Raw
-	delete(s.lifted, id)
+	if s.lifted[id].modern {
+		delete(s.lifted, id)
+	}
 	if cancel := s.running[id]; cancel != nil {
 		cancel(errCancelled)
 	}

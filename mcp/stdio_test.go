@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
@@ -205,6 +206,21 @@ func TestACancelledCallOnStdioIsAnsweredOnlyBefore2026AndLeavesNothingBehind(t *
 			})
 		})
 	}
+}
+
+func TestABatchOnStdioKeepsTheAnswersThatWaitForItsLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := read("slow", func(ctx context.Context, call *mcp.Call) (*mcp.Result, error) {
+			time.Sleep(time.Second)
+			return echo(ctx, call)
+		})
+		d := newDesk(t, mcptest.New(t, mcp.Options{Backends: []mcp.Backend{backendOf("library", set("Books", "", read("fast", echo), slow))}}))
+		const call = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"Books_%s",%s}}`
+		meta := modernMeta("2026-07-28")
+		_, _ = fmt.Fprintf(d.out, "["+call+","+call+"]\n", 1, "fast", meta, 2, "slow", meta)
+		wantRaw(t, d.next(), "#.result.structuredContent.data", "[{},{}]")
+		testkit.NoError(t, errors.Join(d.out.Close(), <-d.ended))
+	})
 }
 
 func liveHeap() int {

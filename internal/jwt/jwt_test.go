@@ -8,6 +8,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"encoding/base64"
 	"errors"
 	"strings"
 	"sync"
@@ -83,6 +84,7 @@ func TestAKeyIsUsedWhateverElseItsIssuerSaysOfIt(t *testing.T) {
 		{`"use":"sig"`, `"use":"","alg":null`}, {`"use":"sig"`, `"use":null,"alg":""`}, {`"use":"sig"`, `"use":"sig","use":"sig"`},
 		{`"use":"sig"`, `"x5c":["-----BEGIN"]`}, {`"use":"sig"`, `"x5c":null,"name":"` + "\xfc" + `"`},
 		{encoding.EncodeToString(x), encoding.EncodeToString(x[1:])},
+		{encoding.EncodeToString(x), base64.StdEncoding.EncodeToString(x[1:])},
 		{encoding.EncodeToString(x), encoding.EncodeToString(append([]byte{0}, x...))},
 	} {
 		set, err := ParseKeySet([]byte(strings.Replace(good, change[0], change[1], 1)))
@@ -90,9 +92,10 @@ func TestAKeyIsUsedWhateverElseItsIssuerSaysOfIt(t *testing.T) {
 			t.Errorf("with %s: %v, %v", change[1], err, refused)
 		}
 	}
-	private := strings.Replace(good, `"use"`, `"d":"`+encoding.EncodeToString(testkit.Must(signer.Key.(*ecdsa.PrivateKey).Bytes()))+`","use"`, 1)
-	if _, err := ParseKeySet([]byte(private)); err == nil {
-		t.Error("a key whose private half is published was accepted")
+	for _, name := range []string{"d", "D", "p", "q"} {
+		if _, err := ParseKeySet([]byte(strings.Replace(good, `"use"`, `"`+name+`":"AQ","use"`, 1))); err == nil {
+			t.Errorf("a key whose private %s is published was accepted", name)
+		}
 	}
 }
 

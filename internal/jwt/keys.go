@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/lestrrat-go/jwx/v4/jwa"
 	"github.com/lestrrat-go/jwx/v4/jwk"
@@ -64,8 +65,8 @@ func ParseKeySet(document []byte) (KeySet, error) {
 }
 
 func parseKey(raw []byte) (Key, bool) {
-	var about struct{ Kid, Use, Alg, Issuer string }
-	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" {
+	var about struct{ Kid, Use, Alg, Issuer, D, P, Q string }
+	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" || about.D+about.P+about.Q != "" { // those are private
 		return Key{}, false
 	}
 	parsed, err := jwk.ParseKey(material(raw))
@@ -83,22 +84,25 @@ func parseKey(raw []byte) (Key, bool) {
 	return Key{ID: about.Kid, Issuer: about.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
 }
 
-// coordinateSizes are in bytes, by curve.
-var coordinateSizes = map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}
+var (
+	// coordinateSizes are in bytes, by curve.
+	coordinateSizes = map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}
+	toRawURL        = strings.NewReplacer("+", "-", "/", "_", "=", "")
+)
 
-// material returns only the numbers of a key. jwx refuses a whole key for a flaw
+// material returns only the public numbers of a key. jwx refuses a whole key for a flaw
 // in a member that we do not use, such as its certificate, and for a coordinate
 // with a zero byte too few or too many, as Java writes them.
 func material(raw []byte) []byte {
 	var members map[string]any
 	_ = json.Unmarshal(raw, &members) // jwx refuses what is left
 	maps.DeleteFunc(members, func(name string, _ any) bool {
-		return !slices.Contains([]string{"kty", "crv", "n", "e", "x", "y", "d"}, name)
+		return !slices.Contains([]string{"kty", "crv", "n", "e", "x", "y"}, name)
 	})
 	curve, _ := members["crv"].(string)
 	for _, name := range []string{"x", "y"} {
 		text, _ := members[name].(string)
-		digits, err := encoding.DecodeString(text)
+		digits, err := encoding.DecodeString(toRawURL.Replace(text))
 		if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; err == nil && n.Sign() > 0 && n.BitLen() <= 8*size {
 			members[name] = encoding.EncodeToString(n.FillBytes(make([]byte, size)))
 		}
