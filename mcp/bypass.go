@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/binary"
-	"io"
 	"sync"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
@@ -48,17 +47,8 @@ func (b *bypass) park(value ...part) ticket {
 	return t
 }
 
-func (b *bypass) drop(t ticket) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.parked, t.String())
-}
-
-// write sends one whole message from go-sdk, unless a part of it has been dropped.
-func (b *bypass) write(w io.Writer, message []byte) error {
-	return writeParts(w, b.exchange(message))
-}
-
+// exchange returns one whole message from go-sdk with what its tickets stand for,
+// which it then forgets.
 func (b *bypass) exchange(message []byte) (parts []part) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -70,9 +60,6 @@ func (b *bypass) exchange(message []byte) (parts []part) {
 		}
 		number, rest, _ := bytes.Cut(rest, []byte(`"`))
 		t := mark + string(number)
-		if b.parked[t] == nil {
-			return nil
-		}
 		parts, message = append(parts, b.parked[t]...), rest
 		delete(b.parked, t)
 	}

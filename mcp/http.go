@@ -175,7 +175,7 @@ func (x *httpExchange) WriteHeader(status int) {
 
 func (x *httpExchange) Write(p []byte) (int, error) {
 	x.WriteHeader(http.StatusOK)
-	return len(p), x.bypass.write(x.ResponseWriter, p)
+	return len(p), writeParts(x.ResponseWriter, x.bypass.exchange(p))
 }
 
 func (x *httpExchange) Flush() {

@@ -20,8 +20,6 @@ type lifted struct {
 	standIn string
 	args    Args
 	scanned bool
-	// modern is true on stdio for a call that gets no answer if it is cancelled.
-	modern bool
 }
 
 // lift returns a request with a stand-in for args, which must be a slice of it

@@ -86,7 +86,7 @@ func (e *Engine) readResource(ctx context.Context, x *exchange, uri string) (*sd
 		return nil, &jsonrpc.Error{Code: code, Message: failure.Message, Data: mustMarshal(map[string]string{"uri": uri, "correlation_id": o.id})}
 	}
 	if contents.URI = uri; contents.Blob != nil {
-		contents.Blob = x.park(literal(`"`), part{contents.Blob, inBase64}, literal(`"`))
+		contents.Blob = x.bypass.park(literal(`"`), part{contents.Blob, inBase64}, literal(`"`))
 	}
 	return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{contents}}, nil
 }

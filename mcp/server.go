@@ -29,21 +29,6 @@ type exchange struct {
 	restore func(decoded []byte) Request
 	// http is nil on stdio.
 	http *httpExchange
-	// call is set for a request whose answer go-sdk drops if the client cancels it.
-	call context.Context
-}
-
-func (x *exchange) park(value ...part) ticket {
-	t := x.bypass.park(value...)
-	if x.call != nil {
-		context.AfterFunc(x.call, func() {
-			// It ends without a cause once it is answered, which may wait in a batch.
-			if context.Cause(x.call) != context.Canceled {
-				x.bypass.drop(t)
-			}
-		})
-	}
-	return t
 }
 
 // newOrigin returns an origin whose answer go-sdk will encode after its release.
@@ -105,10 +90,6 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 			ctx, cancel = context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(x.http.ctx, cancel)()
-		} else if isModern(req) {
-			own := *x
-			own.call = ctx
-			ctx = context.WithValue(ctx, exchangeKey{}, &own)
 		}
 		switch req := req.(type) {
 		case *sdk.ListToolsRequest:
@@ -126,14 +107,6 @@ func (e *Engine) route(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		return next(ctx, method, req)
 	}
-}
-
-func isModern(req sdk.Request) bool {
-	if !sdk.HasParams(req) {
-		return false
-	}
-	version, _ := req.GetParams().GetMeta()[sdk.MetaKeyProtocolVersion].(string)
-	return version >= firstModern
 }
 
 func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
@@ -163,9 +136,9 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 	}
 	text := &sdk.TextContent{Text: a.summary}
 	if text.Text == "" {
-		text.Text = x.park(a.structured.appendAsText(nil)...).String()
+		text.Text = x.bypass.park(a.structured.appendAsText(nil)...).String()
 	}
-	structured := x.park(a.structured.appendTo(nil)...)
+	structured := x.bypass.park(a.structured.appendTo(nil)...)
 	result := &sdk.CallToolResult{Content: []sdk.Content{text}, StructuredContent: structured, IsError: a.failure != nil}
 	if a.attached != nil {
 		result.Content = append(result.Content, a.attached)
@@ -174,7 +147,7 @@ func (e *Engine) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.C
 		result.Content = append(result.Content, a.view.content())
 	}
 	if a.viewData != nil {
-		result.Meta = sdk.Meta{viewDataKey: x.park(part{text: a.viewData})}
+		result.Meta = sdk.Meta{viewDataKey: x.bypass.park(part{text: a.viewData})}
 	}
 	return result, nil
 }

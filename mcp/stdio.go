@@ -4,10 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,16 +15,25 @@ import (
 
 // ServeStdio serves one client, which has no token, until in ends.
 func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	s := &stdioSession{engine: e, out: out, bypass: newBypass(), running: map[string]context.CancelCauseFunc{}, lifted: map[string]lifted{}}
+	s := &stdioSession{engine: e, out: out, bypass: newBypass(), open: map[requestID]*openRequest{}}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, exchangeKey{}, &exchange{caller: &s.caller, bypass: s.bypass, restore: s.restore}))
 	rest, toSDK := io.Pipe()
 	go func() { _ = toSDK.CloseWithError(s.read(ctx, in, toSDK)) }()
-	err := e.server.Run(ctx, &sdk.IOTransport{Reader: rest, Writer: s, MaxLineLength: MaxRequestSize})
+	err := e.server.Run(ctx, answering{&sdk.IOTransport{Reader: rest, Writer: s, MaxLineLength: MaxRequestSize}})
 	s.mu.Lock() // so that no call starts after this
 	cancel()
 	s.mu.Unlock()
 	s.calls.Wait()
 	return errors.Join(err, in.Close(), out.Close())
+}
+
+// answering hides from go-sdk that a transport can drop the answer to a cancelled
+// request. The session drops it, and so sees the end of each.
+type answering struct{ sdk.Transport }
+
+func (t answering) Connect(ctx context.Context) (sdk.Connection, error) {
+	connection, err := t.Transport.Connect(ctx)
+	return struct{ sdk.Connection }{connection}, err
 }
 
 // A stdioSession stands between a client and go-sdk, and takes ordinary reads
@@ -41,18 +47,40 @@ type stdioSession struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	mu sync.Mutex
-	// running holds the direct calls by their ids.
-	running map[string]context.CancelCauseFunc
-	// lifted holds the arguments of the calls that go-sdk is serving, by their ids.
-	lifted map[string]lifted
+	mu   sync.Mutex
+	open map[requestID]*openRequest
 	// trial is an ordinary request that go-sdk is serving. A result shows that
 	// the handshake is done or the profile valid, and makes it the accepted one.
 	trial, accepted *trial
 }
 
-// A trial holds copies, since the line that they are from may be an upload.
-type trial struct{ id, profile string }
+type trial struct {
+	id      requestID
+	profile string
+}
+
+// An openRequest has not been answered yet.
+type openRequest struct {
+	lifted
+	// cancel ends a direct call. go-sdk ends its own.
+	cancel context.CancelFunc
+	// A 2026 client wants no answer once it has cancelled.
+	modern, cancelled bool
+}
+
+// A requestID is the same however its JSON is written. It is a copy, since the
+// line that it is from may be an upload.
+type requestID struct {
+	text   string
+	number int64
+}
+
+func idOf(id gjson.Result) requestID {
+	if id.Type == gjson.Number {
+		return requestID{number: id.Int()}
+	}
+	return requestID{text: `"` + id.Str}
+}
 
 // read serves the lines that it can, and passes the others on.
 func (s *stdioSession) read(ctx context.Context, in io.Reader, toSDK io.Writer) error {
@@ -80,93 +108,112 @@ func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !ordinary {
-		s.noteCancellation(gjson.Parse(jsonx.Freeze(line)))
+		s.noteUnusual(gjson.Parse(jsonx.Freeze(line)))
 		return line
 	}
+	id, request := idOf(jsonx.Value(m.id)), &openRequest{modern: m.modern()}
+	if s.open[id] != nil {
+		return line
+	}
+	s.open[id] = request
 	if s.accepted == nil || s.accepted.profile != m.profile() {
-		s.trial = &trial{id: string(m.id), profile: m.profile()}
-	} else if s.startDirect(ctx, &m) {
+		s.trial = &trial{id, m.profile()}
+	} else if s.startDirect(ctx, id, &m) {
 		return nil
 	}
-	if _, taken := s.lifted[string(m.id)]; !taken && m.arguments != nil {
-		frame, l := lift(line, m.arguments, true)
-		l.modern = m.modern()
-		line, s.lifted[string(m.id)] = frame, l
+	if m.arguments != nil {
+		line, request.lifted = lift(line, m.arguments, true)
 	}
 	return line
+}
+
+// noteUnusual keeps track of cancellations, and of the requests that they can silence.
+func (s *stdioSession) noteUnusual(message gjson.Result) {
+	method, id := message.Get("method"), message.Get("id")
+	switch {
+	case method.Str == "notifications/cancelled":
+		if request := s.open[idOf(message.Get("params.requestId"))]; request != nil {
+			if request.cancelled = true; request.cancel != nil {
+				request.cancel()
+			}
+		}
+	case method.Exists() && id.Type != gjson.Null && s.open[idOf(id)] == nil:
+		version := jsonx.Member(message.Get("params._meta").Raw, sdk.MetaKeyProtocolVersion)
+		s.open[idOf(id)] = &openRequest{modern: version.Str >= firstModern}
+	}
 }
 
 func (s *stdioSession) restore(decoded []byte) Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return restore(decoded, slices.Collect(maps.Values(s.lifted))...)
+	var candidates []lifted
+	for _, request := range s.open {
+		candidates = append(candidates, request.lifted)
+	}
+	return restore(decoded, candidates...)
 }
 
-// startDirect starts a direct call, or returns false.
-func (s *stdioSession) startDirect(ctx context.Context, m *message) bool {
-	o, id := s.engine.newOrigin(&s.caller), string(m.id)
-	if ctx.Err() != nil || s.running[id] != nil || m.responses != nil || !o.outlook.onlyReads(m.tool()) {
+// startDirect starts an open request as a direct call, or returns false.
+func (s *stdioSession) startDirect(ctx context.Context, id requestID, m *message) bool {
+	o := s.engine.newOrigin(&s.caller)
+	if ctx.Err() != nil || m.responses != nil || !o.outlook.onlyReads(m.tool()) {
 		return false
 	}
 	if m.progressToken != nil {
 		o.reportProgress(m.progressToken, s.send)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	s.running[id] = cancel
+	ctx, cancel := context.WithCancel(ctx)
+	s.open[id].cancel = cancel
 	s.calls.Go(func() {
-		defer cancel(nil)
+		defer cancel()
 		defer o.release()
 		response, _ := o.direct(ctx, m, make([]part, 0, usualParts))
 		s.mu.Lock()
-		delete(s.running, id)
+		wanted := s.settle(id)
 		s.mu.Unlock()
-		if !m.modern() || !errors.Is(context.Cause(ctx), errCancelled) {
+		if wanted {
 			s.send(response)
 		}
 	})
 	return true
 }
 
-var errCancelled = fmt.Errorf("by the client: %w", context.Canceled)
-
-func (s *stdioSession) noteCancellation(message gjson.Result) {
-	if message.Get("method").Str != "notifications/cancelled" {
-		return
-	}
-	id := message.Get("params.requestId").Raw
-	if s.lifted[id].modern {
-		delete(s.lifted, id)
-	}
-	if cancel := s.running[id]; cancel != nil {
-		cancel(errCancelled)
-	}
+// settle forgets an open request, and reports whether its answer is still wanted.
+func (s *stdioSession) settle(id requestID) (wanted bool) {
+	request := s.open[id]
+	delete(s.open, id)
+	return !request.modern || !request.cancelled
 }
 
 func (s *stdioSession) send(message []part) {
-	message = append(message, literal("\n"))
+	_ = s.write(append(message, literal("\n"))) // a client that has gone ends the input too
+}
+
+func (s *stdioSession) write(line []part) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_ = writeParts(s.out, message) // a client that has gone ends the input too
+	return writeParts(s.out, line)
 }
 
 // Write takes one whole message from go-sdk.
 func (s *stdioSession) Write(message []byte) (int, error) {
-	s.noteAnswer(gjson.Parse(jsonx.Freeze(message)))
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return len(message), s.bypass.write(s.out, message)
+	if whole := s.bypass.exchange(message); s.noteSent(gjson.Parse(jsonx.Freeze(message))) {
+		return len(message), s.write(whole)
+	}
+	return len(message), nil
 }
 
-func (s *stdioSession) noteAnswer(message gjson.Result) {
-	id, served := message.Get("id").Raw, message.Get("result").Exists()
+// noteSent settles the request that go-sdk answers, if any, and reports whether
+// the client wants the message.
+func (s *stdioSession) noteSent(message gjson.Result) (wanted bool) {
+	id, served := idOf(message.Get("id")), message.Get("result").Exists()
+	answers := served || message.Get("error").Exists() // a question to the user has an id too
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if served && s.trial != nil && s.trial.id == id {
 		s.accepted, s.trial = s.trial, nil
 	}
-	if served || message.Get("error").Exists() { // a question to the user has an id too
-		delete(s.lifted, id)
-	}
+	return !answers || s.open[id] == nil || s.open[id].cancel != nil || s.settle(id)
 }
 
 // Close leaves the output open for direct calls that are ending.

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/testkit"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
@@ -171,6 +172,8 @@ func TestACancelledCallOnStdioIsAnsweredOnlyBefore2026AndLeavesNothingBehind(t *
 		"2025, through go-sdk": {`"inputResponses":{}`, true},
 		"2026":                 {modernMeta("2026-07-28"), false},
 		"2026, through go-sdk": {`"inputResponses":{},` + modernMeta("2026-07-28"), false},
+		"2025, unusual":        {`"extra":1`, true},
+		"2026, unusual":        {`"extra":1,` + modernMeta("2026-07-28"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -206,6 +209,25 @@ func TestACancelledCallOnStdioIsAnsweredOnlyBefore2026AndLeavesNothingBehind(t *
 			})
 		})
 	}
+}
+
+func TestACallCancelledAsItStartsKeepsItsArguments(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		audit, lines := observer.New(zap.InfoLevel)
+		d := newDesk(t, mcptest.New(t, mcp.Options{Backends: []mcp.Backend{backendOf("library", set("Books", "", read("echo", echo)))}, Audit: zap.New(audit)}))
+		go func() { _, _ = io.Copy(io.Discard, d.in) }()
+		for id := range 500 {
+			d.send(id, "tools/call", `{"name":"Books_echo","arguments":{},"inputResponses":{},`+modernMeta("2026-07-28")+`}`)
+			_, _ = fmt.Fprintf(d.out, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", id)
+		}
+		synctest.Wait()
+		for _, line := range lines.All() {
+			if outcome := line.ContextMap()["outcome"]; outcome != "ok" {
+				t.Fatalf("a call ended with %s", outcome)
+			}
+		}
+		testkit.NoError(t, errors.Join(d.out.Close(), <-d.ended))
+	})
 }
 
 func TestABatchOnStdioKeepsTheAnswersThatWaitForItsLast(t *testing.T) {
