@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math/big"
 	"slices"
 	"strings"
@@ -64,12 +63,32 @@ func ParseKeySet(document []byte) (KeySet, error) {
 	return set, nil
 }
 
+// A listedKey is what counts of a published key. jwx is given only its numbers, since
+// it refuses a whole key for a flaw in another member, such as the certificate.
+type listedKey struct {
+	publicNumbers
+	Kid, Use, Alg, Issuer string
+	// D, P and Q are private.
+	D, P, Q string
+}
+
+type publicNumbers struct {
+	Type  string `json:"kty"`
+	Curve string `json:"crv,omitempty"`
+	N     string `json:"n,omitempty"`
+	E     string `json:"e,omitempty"`
+	X     string `json:"x,omitempty"`
+	Y     string `json:"y,omitempty"`
+}
+
 func parseKey(raw []byte) (Key, bool) {
-	var about struct{ Kid, Use, Alg, Issuer, D, P, Q string }
-	if json.Unmarshal(raw, &about) != nil || about.Use != "" && about.Use != "sig" || about.D+about.P+about.Q != "" { // those are private
+	var k listedKey
+	if json.Unmarshal(raw, &k) != nil || k.Use != "" && k.Use != "sig" || k.D+k.P+k.Q != "" {
 		return Key{}, false
 	}
-	parsed, err := jwk.ParseKey(material(raw))
+	k.X, k.Y = fullSize(k.X, k.Curve), fullSize(k.Y, k.Curve)
+	numbers, _ := json.Marshal(k.publicNumbers) // strings always encode
+	parsed, err := jwk.ParseKey(numbers)
 	if err != nil {
 		return Key{}, false
 	}
@@ -78,10 +97,10 @@ func parseKey(raw []byte) (Key, bool) {
 		return Key{}, false
 	}
 	algorithms := algorithmsOf(public)
-	if about.Alg != "" {
-		algorithms = slices.DeleteFunc(algorithms, func(name string) bool { return name != about.Alg })
+	if k.Alg != "" {
+		algorithms = slices.DeleteFunc(algorithms, func(name string) bool { return name != k.Alg })
 	}
-	return Key{ID: about.Kid, Issuer: about.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
+	return Key{ID: k.Kid, Issuer: k.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
 }
 
 var (
@@ -90,25 +109,13 @@ var (
 	toRawURL        = strings.NewReplacer("+", "-", "/", "_", "=", "")
 )
 
-// material returns only the public numbers of a key. jwx refuses a whole key for a flaw
-// in a member that we do not use, such as its certificate, and for a coordinate
-// with a zero byte too few or too many, as Java writes them.
-func material(raw []byte) []byte {
-	var members map[string]any
-	_ = json.Unmarshal(raw, &members) // jwx refuses what is left
-	maps.DeleteFunc(members, func(name string, _ any) bool {
-		return !slices.Contains([]string{"kty", "crv", "n", "e", "x", "y"}, name)
-	})
-	curve, _ := members["crv"].(string)
-	for _, name := range []string{"x", "y"} {
-		text, _ := members[name].(string)
-		digits, err := encoding.DecodeString(toRawURL.Replace(text))
-		if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; err == nil && n.Sign() > 0 && n.BitLen() <= 8*size {
-			members[name] = encoding.EncodeToString(n.FillBytes(make([]byte, size)))
-		}
+// fullSize mends a coordinate with a zero byte too few or too many, as Java writes them.
+func fullSize(coordinate, curve string) string {
+	digits, err := encoding.DecodeString(toRawURL.Replace(coordinate))
+	if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; err == nil && n.Sign() > 0 && n.BitLen() <= 8*size {
+		return encoding.EncodeToString(n.FillBytes(make([]byte, size)))
 	}
-	raw, _ = json.Marshal(members) // they came from JSON
-	return raw
+	return coordinate
 }
 
 // algorithmsOf returns the algorithms that suit a key, the usual one first.
