@@ -23,10 +23,10 @@ var extents = []extent{{8, maxNestedText}, {5, 80}, {8, 0}, {5, 0}, {4, 0}, {3, 
 
 // advertise returns as much of s as fits, in the form that every client takes.
 // b is nil for a parameter.
-func advertise(s *spec.Schema, description string, b *body, hidden []string) (out *mcp.Schema) {
+func advertise(s *spec.Schema, description string, b *body, mask jsoncut.Mask) (out *mcp.Schema) {
 	description = prose(cmp.Or(description, s.Flat().Rules.Description), maxText)
 	for i, e := range extents {
-		a := advertiser{extent: e, description: description, body: cmp.Or(b, &body{}), hidden: hidden, room: maxSchemaSize}
+		a := advertiser{extent: e, description: description, body: cmp.Or(b, &body{}), mask: mask, room: maxSchemaSize}
 		if i == len(extents)-1 {
 			a.room = math.MaxInt
 		}
@@ -42,7 +42,7 @@ type advertiser struct {
 	// description is that of the whole.
 	description string
 	body        *body
-	hidden      []string
+	mask        jsoncut.Mask
 	room        int
 	// within holds the schemas that enclose the current one.
 	within []*spec.Schema
@@ -103,7 +103,7 @@ func (a *advertiser) properties(out *mcp.Schema, flat *spec.Schema, path string,
 }
 
 func (a *advertiser) shows(path string, s *spec.Schema) bool {
-	return !a.body.withholds(path) && !jsoncut.Hides(a.hidden, path) && !s.Flat().Rules.ReadOnly
+	return !a.body.withholds(path) && !a.mask.Hides(path) && !s.Flat().Rules.ReadOnly
 }
 
 // forms says in words how the variants of a schema differ.

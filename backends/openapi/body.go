@@ -239,8 +239,8 @@ func (b *body) complete(call *mcp.Call, value gjson.Result, hidden []string) (gj
 		}
 		value = gjson.Parse("{}")
 	}
-	lowered := lower(hidden)
-	absent := func(path string) bool { return b.withholds(path) || jsoncut.Hides(lowered, strings.ToLower(path)) }
+	mask := jsoncut.NewMask(lower(hidden)...)
+	absent := func(path string) bool { return b.withholds(path) || mask.Hides(strings.ToLower(path)) }
 	if len(hidden) > 0 || len(b.withheld)+len(b.reserved) > 0 {
 		if path := findPath(value, "", absent); path != "" {
 			return value, mcp.Errorf(mcp.InvalidArguments, "The body cannot have %q. Leave it out.", suggest.Clip(path))

@@ -65,7 +65,9 @@ type flaw struct{ error }
 
 func (b *Backend) compile(doc *spec.Document) (*service, error) {
 	s := &service{Backend: b, doc: doc, targets: map[*spec.Operation]*mcp.Target{}}
-	s.declared = sync.OnceValue(s.indexProperties)
+	s.declared = sync.OnceValue(func() propertyIndex {
+		return indexProperties(s.schemasOf(func(*operation) bool { return true })...)
+	})
 	add := s.addByGlob
 	if b.Tools != "" {
 		add = func() error { return mistake.At(s.addFromFile(), "tools") }

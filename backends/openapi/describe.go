@@ -26,14 +26,13 @@ const (
 // describe returns what a caller with these rights is told. A view, unlike a
 // model, may give the position in a list itself.
 func (op *operation) describe(rights *policy.Rights, withPosition bool) mcp.Description {
-	hidden := op.hidden(rights)
-	g := op.guard(hidden)
+	g := op.guard(op.hidden(rights))
 	input := &mcp.Schema{Type: mcp.Object, Strict: op.service.Tools != ""}
 	for _, a := range op.arguments {
 		if a.byCursor && !withPosition || op.withholds(a, g) {
 			continue
 		}
-		schema := advertise(a.schema, a.Description, nil, hidden)
+		schema := advertise(a.schema, a.Description, nil, g.mask())
 		schema.Default = a.fallback
 		schema.Description = excerpt.Sentences(cmp.Or(op.notes[a.name], op.notes[a.Name]), schema.Description)
 		input.Properties = append(input.Properties, mcp.Property{
@@ -41,19 +40,19 @@ func (op *operation) describe(rights *policy.Rights, withPosition bool) mcp.Desc
 		})
 	}
 	if b := op.body; b != nil {
-		schema := advertise(b.schema, b.Description, b, hidden)
+		schema := advertise(b.schema, b.Description, b, g.mask())
 		input.Properties = append(input.Properties, mcp.Property{Name: bodyArgument, Required: b.Required, Schema: schema})
 	}
 	if op.offered.Read != nil && op.expectsJSON() {
-		input.Properties = append(input.Properties, mcp.Property{Name: fieldsArgument, Schema: op.fieldsSchema(hidden)})
+		input.Properties = append(input.Properties, mcp.Property{Name: fieldsArgument, Schema: op.fieldsSchema(g.mask())})
 	}
-	return mcp.Description{Text: op.text(hidden), Input: input}
+	return mcp.Description{Text: op.text(g.mask()), Input: input}
 }
 
-func (op *operation) text(hidden []string) string {
+func (op *operation) text(mask jsoncut.Mask) string {
 	notes := []string{op.notes[""]}
 	for _, field := range slices.Sorted(maps.Keys(op.notes)) {
-		if field != "" && op.argument(field) == nil && !jsoncut.Hides(hidden, field) {
+		if field != "" && op.argument(field) == nil && !mask.Hides(field) {
 			notes = append(notes, field+": "+op.notes[field])
 		}
 	}
@@ -68,7 +67,7 @@ func (op *operation) text(hidden []string) string {
 	return excerpt.Of(excerpt.Sentences(text, excerpt.Sentences(notes...)), mcp.MaxDescription)
 }
 
-func (op *operation) fieldsSchema(hidden []string) *mcp.Schema {
+func (op *operation) fieldsSchema(mask jsoncut.Mask) *mcp.Schema {
 	text := "Return only these fields of each item; dots lead into objects."
 	known := op.fields
 	if known == nil {
@@ -76,7 +75,7 @@ func (op *operation) fieldsSchema(hidden []string) *mcp.Schema {
 			known = append(known, p.Name)
 		}
 	}
-	if known = slices.DeleteFunc(slices.Clone(known), func(f string) bool { return jsoncut.Hides(hidden, f) }); len(known) > 0 {
+	if known = slices.DeleteFunc(slices.Clone(known), mask.Hides); len(known) > 0 {
 		text += " Fields: " + excerpt.Of(strings.Join(known, ", "), maxText)
 	}
 	return &mcp.Schema{Type: mcp.Array, Items: &mcp.Schema{Type: mcp.String}, Description: text}

@@ -39,13 +39,29 @@ func (op *operation) canHide(path string) (bool, error) {
 			return false, fmt.Errorf("%s is a key in the operation's path, and cannot be hidden", path)
 		}
 	}
-	first, _, _ := strings.Cut(path, ".")
-	return startsPath(op.service.declared()[first], path) || op.answersWithMore(), nil
+	return op.service.declared().has(path) || op.answersWithMore(), nil
 }
 
 // mayHave reports whether the answer or the body can have the path.
 func (op *operation) mayHave(path string) bool {
-	return declares(op.response, path) || op.body != nil && declares(op.body.schema, path) || op.answersWithMore()
+	return indexProperties(op.schemas()...).has(path) || op.answersWithMore()
+}
+
+// schemas returns those of the answer and the body.
+func (op *operation) schemas() []*spec.Schema {
+	if op.body == nil {
+		return []*spec.Schema{op.response}
+	}
+	return []*spec.Schema{op.response, op.body.schema}
+}
+
+func (s *service) schemasOf(wanted func(*operation) bool) (schemas []*spec.Schema) {
+	for _, op := range s.operations {
+		if wanted(op) {
+			schemas = append(schemas, op.schemas()...)
+		}
+	}
+	return schemas
 }
 
 // answersWithMore reports whether the answer has parts that the spec does not describe.
@@ -53,10 +69,12 @@ func (op *operation) answersWithMore() bool {
 	if op.response == nil && op.offered.Read != nil {
 		return true
 	}
-	return anySchema(op.response, func(s *spec.Schema) bool {
+	var open bool
+	op.response.Walk(func(s *spec.Schema) {
 		flat := s.Flat()
-		return flat.Open() && (flat.Type() == spec.Object || s == op.response && flat.Type() == "")
+		open = open || flat.Open() && (flat.Type() == spec.Object || s == op.response && flat.Type() == "")
 	})
+	return open
 }
 
 // safeFor returns the parameters that the configuration vouches for.
@@ -69,13 +87,7 @@ func (b *Backend) safeFor(applies func(pattern string) bool) (names []string) {
 	return names
 }
 
-// guard indexes the answer's fields only for callers who have some hidden.
-func (op *operation) guard(hidden []string) guard {
-	if len(hidden) == 0 {
-		return guard{}
-	}
-	return newGuard(hidden, op.answerFields(), op.safe)
-}
+func (op *operation) guard(hidden []string) guard { return newGuard(hidden, op.answerFields, op.safe) }
 
 // withholds reports whether a caller could learn a hidden value by trying values
 // of an argument. Such an argument does not exist for that caller.
@@ -127,11 +139,11 @@ func errProbes(what string) error {
 // the call's target. visible are fields that its records are known to have.
 func (c *Client) CheckCriteria(call *mcp.Call, criteria gjson.Result, visible ...string) error {
 	target := call.Operation.Target.Name
-	g := newGuard(call.Rights.Hidden(target), fieldIndex{}, c.backend.safeFor(func(pattern string) bool { return glob.Match(pattern, target) }))
-	if len(g.hidden) == 0 {
+	hidden := call.Rights.Hidden(target)
+	if len(hidden) == 0 {
 		return nil
 	}
-	g.fields.add(visible)
+	g := newGuard(hidden, fieldsAt(visible...), c.backend.safeFor(func(pattern string) bool { return glob.Match(pattern, target) }))
 	if name := g.probedBy(criteria, containsFold(g.safe, "filters")); name != "" {
 		return errProbes(name)
 	}
@@ -173,8 +185,7 @@ func (op *operation) guardBody(body gjson.Result, g guard) error {
 	if probe != "" {
 		return errProbes(probe)
 	}
-	if op.source.Method == http.MethodPut && op.body != nil &&
-		slices.ContainsFunc(g.hidden, func(path string) bool { return declares(op.body.schema, path) }) {
+	if op.source.Method == http.MethodPut && op.body != nil && slices.ContainsFunc(g.hidden, indexProperties(op.body.schema).has) {
 		return mcp.Errorf(mcp.Forbidden, "This operation replaces a whole record, and would blank fields that your roles hide.")
 	}
 	if op.offered.Write != nil && op.overwrites(body, g) {

@@ -46,6 +46,13 @@ func indexFields(root *spec.Schema, route string) fieldIndex {
 	return index
 }
 
+// fieldsAt stands in for an answer's schema where only some paths are known.
+func fieldsAt(paths ...string) func() fieldIndex {
+	index := fieldIndex{}
+	index.add(paths)
+	return func() fieldIndex { return index }
+}
+
 // add indexes paths under the names that no earlier ones have.
 func (index fieldIndex) add(paths []string) {
 	added := fieldIndex{}
@@ -66,31 +73,23 @@ func (index fieldIndex) add(paths []string) {
 // A propertyIndex has the properties of schemas under each part of their names.
 type propertyIndex map[string][]spec.Property
 
-// indexProperties takes those of all answers and bodies, at any depth.
-func (s *service) indexProperties() propertyIndex {
-	index, seen := propertyIndex{}, map[*spec.Schema]bool{}
-	add := func(schema *spec.Schema) {
-		if seen[schema] {
-			return
-		}
-		seen[schema] = true
-		for _, p := range schema.Properties {
+// indexProperties takes those of roots at any depth.
+func indexProperties(roots ...*spec.Schema) propertyIndex {
+	index := propertyIndex{}
+	spec.Walk(roots, func(s *spec.Schema) {
+		for _, p := range s.Properties {
 			for part := range strings.SplitSeq(p.Name, ".") {
 				index[part] = append(index[part], p)
 			}
 		}
-	}
-	for _, op := range s.operations {
-		if op.response.Walk(add); op.body != nil {
-			op.body.schema.Walk(add)
-		}
-	}
+	})
 	return index
 }
 
-// declares reports whether root has the path at any depth.
-func declares(root *spec.Schema, path string) bool {
-	return anySchema(root, func(s *spec.Schema) bool { return startsPath(s.Properties, path) })
+// has reports whether the path starts at any of the properties.
+func (index propertyIndex) has(path string) bool {
+	first, _, _ := strings.Cut(path, ".")
+	return startsPath(index[first], path)
 }
 
 func startsPath(properties []spec.Property, path string) bool {
@@ -100,11 +99,6 @@ func startsPath(properties []spec.Property, path string) bool {
 			return false
 		}
 		rest, within := strings.CutPrefix(path, p.Name+".")
-		return jsoncut.Hides([]string{path}, p.Name) || within && startsPath(element(p.Schema).Properties, rest)
+		return jsoncut.NewMask(path).Hides(p.Name) || within && startsPath(element(p.Schema).Properties, rest)
 	})
-}
-
-func anySchema(root *spec.Schema, test func(*spec.Schema) bool) (found bool) {
-	root.Walk(func(s *spec.Schema) { found = found || test(s) })
-	return found
 }

@@ -35,14 +35,17 @@ const maxExpression = 16 << 10
 // trace to visible fields, or that the administrator vouches for.
 type guard struct {
 	hidden []string
-	fields fieldIndex
 	safe   []string
+	// The rest is worked out when it is first needed.
+	fields func() fieldIndex
+	mask   func() jsoncut.Mask
 	// leaves returns the last names of the hidden paths, squeezed and sorted.
 	leaves func() []string
 }
 
-func newGuard(hidden []string, fields fieldIndex, safe []string) guard {
-	return guard{hidden, fields, safe, sync.OnceValue(func() []string {
+func newGuard(hidden []string, fields func() fieldIndex, safe []string) guard {
+	mask := sync.OnceValue(func() jsoncut.Mask { return jsoncut.NewMask(hidden...) })
+	return guard{hidden, safe, fields, mask, sync.OnceValue(func() []string {
 		leaves := make([]string, len(hidden))
 		for i, path := range hidden {
 			leaves[i] = squeeze(leaf(path))
@@ -96,14 +99,14 @@ func (g guard) knows(name string) bool {
 }
 
 func (g guard) shows(key string) bool {
-	paths := g.fields[key]
-	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return jsoncut.Hides(g.hidden, path) })
+	paths := g.fields()[key]
+	return len(paths) > 0 && !slices.ContainsFunc(paths, g.mask().Hides)
 }
 
 // conceals reports whether the answer has a name only for what is hidden.
 func (g guard) conceals(key string) bool {
-	paths := g.fields[key]
-	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return !jsoncut.Hides(g.hidden, path) })
+	paths := g.fields()[key]
+	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return !g.mask().Hides(path) })
 }
 
 // namedIn reports whether an expression names a hidden field, or one within it.

@@ -57,12 +57,14 @@ func lastName(pointer string) string {
 // holdsHidden reports whether a member of that name has a hidden field within it,
 // by the field's path or by the schemas of the operations on the same resource.
 func (op *operation) holdsHidden(name string, hidden []string) bool {
-	return slices.ContainsFunc(hidden, func(path string) bool {
-		holds := func(s *spec.Schema) bool {
-			return slices.ContainsFunc(s.Properties, func(p spec.Property) bool { return strings.EqualFold(p.Name, name) && declares(p.Schema, path) })
+	var named []*spec.Schema
+	spec.Walk(op.service.schemasOf(func(other *operation) bool { return other.source.Path == op.source.Path }), func(s *spec.Schema) {
+		for _, p := range s.Properties {
+			if strings.EqualFold(p.Name, name) {
+				named = append(named, p.Schema)
+			}
 		}
-		return containsFold(strings.Split(path, "."), name) || slices.ContainsFunc(op.service.operations, func(other *operation) bool {
-			return other.source.Path == op.source.Path && (anySchema(other.response, holds) || other.body != nil && anySchema(other.body.schema, holds))
-		})
 	})
+	within := indexProperties(named...)
+	return slices.ContainsFunc(hidden, func(path string) bool { return containsFold(strings.Split(path, "."), name) || within.has(path) })
 }

@@ -147,8 +147,7 @@ paths:
 }
 
 func TestExpressionsAreMadeOfVisibleFields(t *testing.T) {
-	g := newGuard([]string{"bank"}, fieldIndex{}, nil)
-	g.fields.add([]string{"name", "size", "created_at", "address", "address.city", "bank", "bank.iban"})
+	g := newGuard([]string{"bank"}, fieldsAt("name", "size", "created_at", "address", "address.city", "bank", "bank.iban"), nil)
 	for expression, want := range map[string]bool{
 		"": true,
 		"name eq 'O''Neil' and not (size gt -1.5M)":                                      true,
@@ -193,8 +192,7 @@ func TestAHiddenNameIsMentionedByAnyRunOfWords(t *testing.T) {
 func FuzzGuard(f *testing.F) {
 	f.Add("name eq 'a' and contains(name,'b')")
 	f.Add(`{"name":["a",{"filter":"name eq 1"}]}`)
-	g := newGuard([]string{"bank"}, fieldIndex{}, nil)
-	g.fields.add([]string{"name", "bank", "bank.iban"})
+	g := newGuard([]string{"bank"}, fieldsAt("name", "bank", "bank.iban"), nil)
 	f.Fuzz(func(t *testing.T, text string) {
 		g.probes("filter", textValue(text), false)
 		if !strings.ContainsAny(text, `'"`) && !g.probes("filter", textValue(text+" iban"), false) {

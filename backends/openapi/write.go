@@ -100,9 +100,10 @@ func (b *body) shown(in *input) (value gjson.Result, pinned []string) {
 	if !value.Exists() {
 		value = gjson.Parse("{}")
 	}
+	mask := jsoncut.NewMask(lower(in.hidden)...)
 	for _, s := range b.settings {
 		switch {
-		case jsoncut.Hides(lower(in.hidden), strings.ToLower(strings.Join(s.path, "."))):
+		case mask.Hides(strings.ToLower(strings.Join(s.path, "."))):
 		case s.yields:
 			member, _ := s.json(in.call) // a default is fixed
 			value = gjson.ParseBytes(s.apply(nil, value, s.path, member))

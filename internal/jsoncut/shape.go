@@ -83,7 +83,7 @@ func (a *Answer) Last() []byte {
 // Apply validates text and shapes it in one pass, before any Fields. Shaping only
 // removes, so it is done in place: text is overwritten, even if it is refused.
 func (s Shape) Apply(text []byte) (Answer, error) {
-	w := walker{Shape: s, hidden: indexHidden(s.Hidden), in: jsonx.NewScanner(text), out: text[:0], path: append(make([]byte, 0, 64), '.')}
+	w := walker{Shape: s, hidden: NewMask(s.Hidden...), in: jsonx.NewScanner(text), out: text[:0], path: append(make([]byte, 0, 64), '.')}
 	w.envelope()
 	if err := w.in.End(); err != nil {
 		return Answer{}, err
@@ -103,7 +103,7 @@ func Hide(text []byte, hidden []string) ([]byte, error) {
 
 type walker struct {
 	Shape
-	hidden hiddenPaths
+	hidden Mask
 	in     jsonx.Scanner
 	out    []byte
 	// path leads to the value being read, with a dot before and after each name.

@@ -71,7 +71,15 @@ func (s *Schema) Property(name string) *Schema {
 }
 
 // Walk calls visit once for s and for each schema that it leads to.
-func (s *Schema) Walk(visit func(*Schema)) { s.walk(visit, map[*Schema]bool{nil: true}) }
+func (s *Schema) Walk(visit func(*Schema)) { Walk([]*Schema{s}, visit) }
+
+// Walk is [Schema.Walk] for several, which visits what they share only once.
+func Walk(roots []*Schema, visit func(*Schema)) {
+	seen := map[*Schema]bool{nil: true}
+	for _, s := range roots {
+		s.walk(visit, seen)
+	}
+}
 
 func (s *Schema) walk(visit func(*Schema), seen map[*Schema]bool) {
 	if seen[s] {
