@@ -2,6 +2,7 @@ package destination
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net/http"
 	"net/url"
 	"strings"
@@ -144,6 +145,10 @@ func newConnections(reads *http.Transport) *connections {
 		t.Protocols = new(http.Protocols)
 		t.Protocols.SetHTTP1(true)
 		t.TLSNextProto, t.TLSClientConfig.NextProtos = nil, nil
+		// A resumed session keeps its client certificate, even one that was replaced.
+		if t.TLSClientConfig.GetClientCertificate == nil {
+			t.TLSClientConfig.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+		}
 		return t
 	})}
 }

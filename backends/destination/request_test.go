@@ -168,6 +168,16 @@ func TestPrivateCAsAndClientCertificates(t *testing.T) {
 	}
 }
 
+func TestWritesResumeTheirTLSSessionUnlessItHasAClientCertificate(t *testing.T) {
+	ca := certtest.NewCA()
+	s := serveTLS(t, ca, ca, func(w http.ResponseWriter, r *http.Request) { say(w, r.TLS.DidResume) })
+	for certificate, resumes := range map[string]string{"": "true", "client_certificate " + files(t, ca.Issue("gateway")): "false"} {
+		d := open(t, "url "+s.URL, trust(t, ca, certificate))
+		want(t, d, request{Method: "POST", Write: true}, "false")
+		want(t, d, request{Method: "POST", Write: true}, resumes)
+	}
+}
+
 func TestAnOutboundProxy(t *testing.T) {
 	proxy := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		say(w, r.RequestURI, " ", r.Header.Get("Proxy-Authorization"))

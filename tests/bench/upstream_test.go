@@ -3,8 +3,10 @@
 package bench
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/certtest"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/tests/harness"
 )
 
 // marker is in every row once, so that counting it checks an answer.
@@ -24,8 +29,26 @@ type upstream struct {
 }
 
 func newUpstream(b *testing.B) *upstream {
+	u := unstartedUpstream(b)
+	u.Start()
+	return u
+}
+
+// newTLSUpstream is trusted by each program that b starts afterwards.
+func newTLSUpstream(b *testing.B, version uint16) *upstream {
+	u, ca := unstartedUpstream(b), certtest.NewCA()
+	u.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue("upstream").Pair}, MaxVersion: version}
+	u.Config.ErrorLog = log.New(io.Discard, "", 0) // a program that ends breaks off its handshakes
+	u.StartTLS()
+	root := harness.WriteFile(b, b.TempDir(), "ca.pem", ca.CertPEM)
+	b.Setenv("SSL_CERT_FILE", root)
+	b.Setenv("NODE_EXTRA_CA_CERTS", root)
+	return u
+}
+
+func unstartedUpstream(b *testing.B) *upstream {
 	u := new(upstream)
-	u.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	u.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer, ok := u.answers.Load(r.URL.Path)
 		if !ok {
 			http.NotFound(w, r)

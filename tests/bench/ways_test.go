@@ -150,7 +150,7 @@ func commandLine(g *harness.Gateway, spent *time.Duration) way {
 // BenchmarkWays times each feature through each way in, one call at a time, at
 // its usual size and at ten times that. It prints a table in docs/performance.md.
 func BenchmarkWays(b *testing.B) {
-	r := newRig(b)
+	r := newRig(b, newUpstream(b))
 	fmt.Println("\n| Work, in CPU ms | Size | reverse_proxy | MCP 2025 | With progress | MCP 2026 | With progress | stdio | `execute_operation` | CLI |")
 	fmt.Println("|---|--:" + strings.Repeat("|--:", 8) + "|")
 	for _, f := range r.features() {

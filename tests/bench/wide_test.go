@@ -20,8 +20,8 @@ type rig struct {
 	proxy *server
 }
 
-func newRig(b *testing.B) rig {
-	r := rig{upstream: newUpstream(b)}
+func newRig(b *testing.B, u *upstream) rig {
+	r := rig{upstream: u}
 	r.proxy = startProxy(b, r.upstream)
 	r.serve("/sales/$metadata", salesMetadata("Orders25", "Orders250"))
 	for _, n := range usualAndTenfold {
@@ -33,7 +33,7 @@ func newRig(b *testing.B) rig {
 // BenchmarkWide times each feature under load, at its usual size and at ten
 // times that. It prints the further tables in docs/performance.md.
 func BenchmarkWide(b *testing.B) {
-	r := newRig(b)
+	r := newRig(b, newUpstream(b))
 	b.Run("HTTP", r.overHTTP)
 	b.Run("Stdio", r.overStdio)
 	b.Run("Answers", r.answers)
@@ -43,6 +43,7 @@ func BenchmarkWide(b *testing.B) {
 	b.Run("Views", inSizes("A view of %d rows", r.viewing, callers, 25, 250))
 	b.Run("Search", r.search)
 	b.Run("Writes", r.writes)
+	b.Run("TLS", overTLS)
 	b.Run("Update", inSizes("Preview and confirm an update, %d fields", r.updating, callers, 16, 160))
 	b.Run("Create", inSizes("Preview and confirm a create, %d items", r.creating, callers, 10, 100))
 	b.Run("Upload", inSizes("Preview and confirm an upload of %d MB", r.uploading, 1, 3, 30))
