@@ -101,16 +101,6 @@ func (r rig) amongCallers(b *testing.B, n int) job {
 	return j
 }
 
-func (r rig) readingREST(b *testing.B, n int) job {
-	r.serve("/catalog/items", catalogItems(n))
-	spec := harness.WriteFile(b, b.TempDir(), "spec.json", catalogSpec("items"))
-	return job{
-		config: uncutWith("hybrid items", fmt.Sprintf("backend openapi catalog {\nurl %s/catalog\nspec %s\noperations *\n}", r.URL, spec)),
-		tool:   "items", args: `{"query":"laptop"}`, route: `"api":"catalog","operation":"items"`,
-		want: marker, count: n, proxied: r.proxy.get("/catalog/items?query=laptop", marker, n),
-	}
-}
-
 func (r rig) viewing(_ *testing.B, n int) job {
 	config := uncut(r.backend("sales", "") + fmt.Sprintf(`view UI_Orders {
 		description "Shows orders"
