@@ -22,6 +22,8 @@ type guard struct {
 	verifier   *expr.Verifier
 	expansions []expansionGuard
 	row        expr.Row
+	// reads marks the fields that the verifier reads.
+	reads []bool
 	// partial names a collection that the filter reads, and the caller expands only a part of.
 	partial string
 
@@ -69,6 +71,12 @@ func (sc *scope) guard(p *expr.Projection, verifier *expr.Verifier) (*guard, err
 		return g, nil
 	}
 	g.row.Members = make([][]byte, len(verifier.Members))
+	g.reads = make([]bool, len(sc.layout.fields))
+	for _, name := range verifier.Members {
+		if i, declared := sc.layout.index[name]; declared {
+			g.reads[i] = true
+		}
+	}
 	for _, path := range verifier.Paths {
 		added, partial := p.Require(sc.service.version, sc.typ, path)
 		sc.maskPath(added)
@@ -98,10 +106,10 @@ func (g *guard) check(body []byte, many bool) (err error) {
 	}
 	sh := shaper{Scanner: jsonx.NewScanner(body)}
 	if !many {
-		return g.checkRows(&sh.Scanner)
+		return g.checkRows(&sh)
 	}
 	sh.collection(&envelope{}, "", func() {
-		if failed := g.checkRows(&sh.Scanner); err == nil {
+		if failed := g.checkRows(&sh); err == nil {
 			err = failed
 		}
 	})
@@ -109,7 +117,7 @@ func (g *guard) check(body []byte, many bool) (err error) {
 }
 
 // checkRows reads an entity, or an array of them.
-func (g *guard) checkRows(s *jsonx.Scanner) (err error) {
+func (g *guard) checkRows(s *shaper) (err error) {
 	switch s.Peek() {
 	case '{':
 		return g.checkRow(s)
@@ -125,11 +133,14 @@ func (g *guard) checkRows(s *jsonx.Scanner) (err error) {
 	return err
 }
 
-func (g *guard) checkRow(s *jsonx.Scanner) (err error) {
+func (g *guard) checkRow(s *shaper) (err error) {
 	clear(g.row.Members)
-	for s.Object(); s.Next(); {
-		text, _ := s.Name()
-		name, value := jsonx.Freeze(text), s.Skip()
+	s.Object()
+	for at := beforeMembers(); ; {
+		if at.field = s.SkipRun(&jsonx.Order{Keys: g.scope.layout.scalarKeys, Stops: g.reads, Gaps: g.scope.gaps}, at.field); !s.member(g.scope, at) {
+			break
+		}
+		name, value := at.nameIn(g.scope), s.Skip()
 		if g.verifier != nil {
 			if i := slices.Index(g.verifier.Members, name); i >= 0 {
 				g.row.Members[i] = value

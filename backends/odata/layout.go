@@ -14,6 +14,9 @@ type layout struct {
 	index  map[string]int
 	// own counts the fields that are not a subtype's.
 	own int
+	// scalarKeys has the key of each field that is plain data, and "" for the others.
+	// unchangedKeys also lacks those that the shaper converts.
+	scalarKeys, unchangedKeys []string
 }
 
 // A field is a property or a navigation.
@@ -74,6 +77,15 @@ func (ls *layouts) of(t *edm.Struct) *layout {
 	l.add(t)
 	l.own = len(l.fields)
 	l.addDerived(t)
+	l.scalarKeys, l.unchangedKeys = make([]string, len(l.fields)), make([]string, len(l.fields))
+	for i, f := range l.fields {
+		if f.treatment != asStructure && !isControl(f.name) {
+			l.scalarKeys[i] = f.key
+		}
+		if f.treatment == asIs {
+			l.unchangedKeys[i] = f.key
+		}
+	}
 	ls.byType.Store(t, l)
 	return l
 }

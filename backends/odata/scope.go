@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -38,9 +39,8 @@ type scope struct {
 	asked    bool
 	children map[int]*scope
 
-	// skips has, at 1 + each field, how many fields the last row skipped after
-	// it, as under a select. It is nil while they come in the layout's order.
-	skips []int32
+	// gaps are those of the last row, as under a select.
+	gaps jsonx.Gaps
 }
 
 // A viewer is who looks through a scope.
@@ -108,13 +108,9 @@ func (sc *scope) find(name []byte) (int, bool) {
 	return i, ok
 }
 
-// expects returns the field that is likely to come after the i-th, or first if i
-// is -1. That may be one past the last.
-func (sc *scope) expects(i int) int {
-	if sc.skips == nil {
-		return i + 1
-	}
-	return i + 1 + int(sc.skips[i+1])
+// order foretells the visible fields among those that have one of keys.
+func (sc *scope) order(keys []string) *jsonx.Order {
+	return &jsonx.Order{Keys: keys, Stops: sc.masked, Gaps: sc.gaps}
 }
 
 // findAfter is find for the member that follows the i-th field, and learns from it.
@@ -122,14 +118,14 @@ func (sc *scope) findAfter(i int, name []byte) (next int, declared bool) {
 	if sc == nil {
 		return 0, false
 	}
-	if next = sc.expects(i); next < len(sc.layout.fields) && sc.layout.fields[next].name == string(name) {
+	if next = sc.gaps.After(i); next < len(sc.layout.fields) && sc.layout.fields[next].name == string(name) {
 		return next, true
 	}
 	if next, declared = sc.find(name); declared {
-		if sc.skips == nil {
-			sc.skips = make([]int32, len(sc.layout.fields)+1)
+		if sc.gaps == nil {
+			sc.gaps = make(jsonx.Gaps, len(sc.layout.fields)+1)
 		}
-		sc.skips[i+1] = int32(next - (i + 1))
+		sc.gaps[i+1] = int32(next - (i + 1))
 	}
 	return next, declared
 }

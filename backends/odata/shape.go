@@ -174,12 +174,19 @@ type place struct {
 
 func beforeMembers() *place { return &place{field: -1} }
 
+func (at *place) nameIn(sc *scope) string {
+	if at.declared {
+		return sc.layout.fields[at.field].name
+	}
+	return jsonx.Freeze(at.name)
+}
+
 // member moves to an object's next member. A large answer spends its time here,
 // so it expects them in the order of the row before, and looks a name up only
 // when that fails.
 func (sh *shaper) member(sc *scope, at *place) bool {
 	if sc != nil {
-		if next, fields := sc.expects(at.field), sc.layout.fields; next < len(fields) && sh.NextIs(fields[next].key) {
+		if next, fields := sc.gaps.After(at.field), sc.layout.fields; next < len(fields) && sh.NextIs(fields[next].key) {
 			at.field, at.declared = next, true
 			return true
 		}
@@ -204,7 +211,13 @@ func (sh *shaper) object(dst []byte, sc *scope) []byte {
 	if sh.Object(); sh.NextIs(`"__metadata":`) {
 		sh.metadata(&ctl)
 	}
-	for at := beforeMembers(); sh.member(sc, at); {
+	for at := beforeMembers(); ; {
+		if sc != nil {
+			dst, at.field = sh.CopyRun(dst, sc.order(sc.layout.unchangedKeys), at.field)
+		}
+		if !sh.member(sc, at) {
+			break
+		}
 		if !at.declared {
 			dst = sh.undeclared(dst, at, sc, &ctl)
 			continue
@@ -213,8 +226,6 @@ func (sh *shaper) object(dst []byte, sc *scope) []byte {
 		switch f := &sc.layout.fields[i]; {
 		case sc.masked != nil && sc.masked[i]:
 			sh.Skip()
-		case f.treatment == asIs && sh.Peek() == '"':
-			dst = append(append(append(dst, f.key...), sh.Skip()...), ',')
 		case f.treatment != asStructure:
 			dst = append(sh.value(append(dst, f.key...), f.treatment, nil), ',')
 		case sh.deferred():

@@ -57,7 +57,10 @@ func (sh *shaper) mask(dst []byte, sc *scope) []byte {
 	case '{':
 		dst = append(dst, '{')
 		sh.Object()
-		for at := beforeMembers(); sh.member(sc, at); {
+		for at := beforeMembers(); ; {
+			if dst, at.field = sh.CopyRun(dst, sc.order(sc.layout.scalarKeys), at.field); !sh.member(sc, at) {
+				break
+			}
 			if at.declared {
 				dst = sh.maskField(dst, at.field, sc)
 			} else {

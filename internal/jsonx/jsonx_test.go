@@ -121,3 +121,56 @@ func BenchmarkText(b *testing.B) {
 		})
 	}
 }
+
+func FuzzRun(f *testing.F) {
+	for _, seed := range []string{
+		`{"a":1,"b":"x","c":null,"d":true,"e":-1.5e3}`, `{ "a" : "\"ü" , "b" : 2,` + "\n" + `"d":3}`, `{"b":1,"d":2,"a":3,"a":4}`, `{"a":{"b":1},"b":[2],"d":3}`,
+		`{"a":1,"b":2x}`, `{"a":1"b":2}`, `{,"a":1}`, `{"a":1,"b":}`, `{"a":1,"b"`, `{"a":"` + "\xff" + `"}`, `{"a":1,}`, `{"a":1}"b":2`,
+	} {
+		f.Add([]byte(seed), false)
+		f.Add([]byte(seed), true)
+	}
+	f.Fuzz(func(t *testing.T, text []byte, gapped bool) {
+		names := []string{"a", "b", "c", "d", "e"}
+		order := &jsonx.Order{Keys: []string{`"a":`, `"b":`, "", `"d":`, `"e":`}, Stops: []bool{4: true}}
+		if gapped {
+			order.Gaps = jsonx.Gaps{1, 0, 1, 0, -4, 0} // b, d, a
+		}
+		// read gives the members that are neither c nor e, which a run must not pass.
+		read := func(order *jsonx.Order) (kept string, valid bool) {
+			s, out := jsonx.NewScanner(text), []byte(nil)
+			s.Object()
+			for last := -1; ; {
+				if out, _ = s.CopyRun(out, order, last); !s.Next() {
+					return string(out), s.End() == nil
+				}
+				name, key := s.Name()
+				if last = slices.Index(names, string(name)); string(name) == "c" || string(name) == "e" {
+					s.Skip()
+				} else {
+					out = append(s.Copy(append(append(out, key...), ':')), ',')
+				}
+			}
+		}
+		got, valid := read(order)
+		if want, wantValid := read(&jsonx.Order{}); valid != wantValid || valid && got != want {
+			t.Fatalf("%q gives %s, %v; want %s, %v", text, got, valid, want, wantValid)
+		}
+	})
+}
+
+func TestARunEndsAtTheFirstMemberThatIsNotAsForetold(t *testing.T) {
+	order := &jsonx.Order{Keys: []string{`"a":`, `"b":`, `"c":`, `"d":`}, Stops: []bool{3: true}}
+	for text, want := range map[string]string{
+		`{"a":1, "b" : "x y","c":null,"d":1}`: `"a":1,"b":"x y","c":null,`,
+		`{"a":1,"c":2}`:                       `"a":1,`,
+		`{"a":1,"b":[],"c":2}`:                `"a":1,`,
+		`{"ab":1}`:                            ``,
+	} {
+		s := jsonx.NewScanner([]byte(text))
+		s.Object()
+		if got, last := s.CopyRun(nil, order, -1); string(got) != want || last != strings.Count(want, ":")-1 {
+			t.Errorf("%s gives %s up to place %d, want %s", text, got, last, want)
+		}
+	}
+}

@@ -212,7 +212,11 @@ func (s *Scanner) Skip() []byte {
 func (s *Scanner) Copy(dst []byte) []byte {
 	s.Peek()
 	s.spaced = false
-	value := s.Skip()
+	return s.appendRead(dst, s.Skip())
+}
+
+// appendRead appends what has been read since spaced was cleared, without white space.
+func (s *Scanner) appendRead(dst, value []byte) []byte {
 	if !s.spaced {
 		return append(dst, value...)
 	}
