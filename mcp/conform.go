@@ -213,17 +213,16 @@ func (s *Schema) array(dst []byte, value gjson.Result, at nesting) ([]byte, *mis
 		return append(dst, ']'), m
 	}
 	i := 0
-	value.ForEach(func(_, item gjson.Result) bool {
-		if m = at.count(); m != nil {
-			return false
+	for _, item := range jsonx.Each(value) {
+		if m := at.count(); m != nil {
+			return nil, m
 		}
 		if dst, m = s.Items.conform(jsonx.AppendComma(dst), item, at); m != nil {
-			m.in("[" + strconv.Itoa(i) + "]")
+			return nil, m.in("[" + strconv.Itoa(i) + "]")
 		}
 		i++
-		return m == nil
-	})
-	return append(dst, ']'), m
+	}
+	return append(dst, ']'), nil
 }
 
 // object conforms an object. ctl is not nil for the arguments themselves, where

@@ -14,6 +14,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -38,7 +39,7 @@ func (c *Call) shapeMedia(e *envelope) (sdk.Content, error) {
 	if media.Inline || inline <= c.Room(nil, e.Warnings) || c.entry.writes() {
 		buffer := c.Buffer(inline)
 		out := append(append(buffer.B, head...), `,"encoding":"base64","size":`+size+`,"data":"`...)
-		buffer.B = append(base64.StdEncoding.AppendEncode(out, media.Bytes), `"}`...)
+		buffer.B = append(base64x.Append(out, media.Bytes), `"}`...)
 		e.Data, e.unbounded = buffer.B, media.Inline
 		return nil, nil
 	}

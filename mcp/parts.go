@@ -1,10 +1,10 @@
 package mcp
 
 import (
+	"encoding/base64"
 	"io"
 
-	"github.com/segmentio/asm/base64"
-
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
@@ -74,9 +74,7 @@ func writeParts(w io.Writer, parts []part) error {
 			case p.encoding == embedded:
 				out = jsonx.AppendEmbedded(out, text[:n])
 			case p.encoding == inBase64:
-				start := len(out)
-				out = out[:start+base64.StdEncoding.EncodedLen(n)]
-				base64.StdEncoding.Encode(out[start:], text[:n])
+				out = base64x.Append(out, text[:n])
 			case len(out) == 0 && len(text) >= window:
 				n = window
 				if _, err := w.Write(text[:n]); err != nil {

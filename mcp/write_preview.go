@@ -62,11 +62,11 @@ func (c *Call) preview(ctx context.Context, change Change, rewritten []byte, by 
 	const errorFrame, shortestText = 350, 64
 	room := c.limit - errorFrame - len(token)
 	data = preview.Data
-	for keep := room / 2; utf8.RuneCount(data) > room; keep /= 4 {
+	for keep := room / 2; len(data) > utf8.UTFMax*room || utf8.RuneCount(data) > room; keep /= 4 {
 		if keep < shortestText/4 {
 			return nil, "", Errorf(TooLarge, "Nothing was changed. The preview does not fit the limit (max_result) of %d characters. Split the write into smaller ones.", c.limit)
 		}
-		data = AppendShortened(nil, gjson.ParseBytes(preview.Data), max(keep, shortestText))
+		data = AppendShortened(nil, jsonx.Value(preview.Data), max(keep, shortestText))
 	}
 	return data, token, nil
 }
@@ -79,14 +79,16 @@ func AppendShortened(dst []byte, value gjson.Result, keep int) []byte {
 		for keep > 0 && !utf8.RuneStart(value.Str[keep]) {
 			keep--
 		}
-		return jsonx.AppendString(dst, fmt.Sprintf("%s… (%d more characters)", value.Str[:keep], utf8.RuneCountInString(value.Str[keep:])))
+		return jsonx.AppendString(dst, fmt.Sprintf("%s… (%d more characters)", value.Str[:keep], utf8.RuneCount(jsonx.Bytes(value.Str[keep:]))))
 	case value.Type != gjson.JSON:
 		return append(dst, value.Raw...)
 	}
 	dst = append(dst, value.Raw[0])
-	for key, member := range value.ForEach {
-		if dst = jsonx.AppendComma(dst); value.IsObject() {
-			dst = append(append(dst, key.Raw...), ':')
+	for name, member := range jsonx.Each(value) {
+		if value.IsObject() {
+			dst = jsonx.AppendKey(dst, name)
+		} else {
+			dst = jsonx.AppendComma(dst)
 		}
 		dst = AppendShortened(dst, member, keep)
 	}

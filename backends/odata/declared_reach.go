@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/address"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -106,9 +107,9 @@ func (s *declaredSet) checkBody(rights *policy.Rights, access policy.Access, bod
 	if !s.service.confines(rights, access) {
 		return nil
 	}
-	for name, value := range body.ForEach {
-		if value.IsObject() || strings.HasSuffix(name.Str, "bind") && strings.Contains(name.Str, "@") ||
-			value.IsArray() && slices.ContainsFunc(value.Array(), gjson.Result.IsObject) {
+	for name, value := range jsonx.Each(body) {
+		if value.IsObject() || strings.HasSuffix(name, "bind") && strings.Contains(name, "@") ||
+			value.IsArray() && slices.ContainsFunc(jsonx.Items(value), gjson.Result.IsObject) {
 			return s.outOfReach()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/address"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
@@ -131,14 +132,14 @@ func (e *endpoint) takes(option string) bool {
 }
 
 func (e *endpoint) addOptions(suffix *address.Address, args mcp.Args) error {
-	for name, value := range gjson.Parse(string(args)).ForEach {
-		i := slices.IndexFunc(queryArguments, func(a queryArgument) bool { return a.Name == name.Str })
+	for name, value := range jsonx.Each(gjson.Parse(string(args))) {
+		i := slices.IndexFunc(queryArguments, func(a queryArgument) bool { return a.Name == name })
 		if i < 0 {
 			continue
 		}
 		option := address.Option{Name: queryArguments[i].option, Value: optionValue(value)}
 		if _, twice := suffix.Option(option.Name); twice {
-			return mcp.Errorf(mcp.InvalidArguments, "%s is given twice, in %q and in \"path\". Leave out one.", option.Name, name.Str)
+			return mcp.Errorf(mcp.InvalidArguments, "%s is given twice, in %q and in \"path\". Leave out one.", option.Name, name)
 		}
 		if option.Value != "" {
 			suffix.Options = append(suffix.Options, option)

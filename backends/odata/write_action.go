@@ -133,9 +133,9 @@ func (w *act) check(ctx context.Context) error {
 	}
 	rows := w.entity.rowFilter(policy.Act)
 	given := []byte{'{'}
-	for _, p := range w.entity.typ.Properties {
-		for name, value := range w.parameters.ForEach {
-			if strings.EqualFold(name.Str, p.Name) && !w.entity.typ.IsKey(p) {
+	for name, value := range jsonx.Each(w.parameters) {
+		for _, p := range w.entity.typ.Properties {
+			if strings.EqualFold(name, p.Name) && !w.entity.typ.IsKey(p) {
 				given = append(jsonx.AppendKey(given, p.Name), value.Raw...)
 			}
 		}

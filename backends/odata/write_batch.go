@@ -61,7 +61,7 @@ type batch struct {
 }
 
 func (s *service) batch(ctx context.Context, call *mcp.Call) (mcp.Change, error) {
-	items := call.Args.Get("changes").Array()
+	items := jsonx.Items(call.Args.Get("changes"))
 	if len(items) == 0 {
 		return nil, mcp.Errorf(mcp.InvalidArguments, "changes is empty. Give at least one.")
 	}

@@ -101,8 +101,8 @@ func (e *encoder) children(sc *scope, n *edm.Navigation, value gjson.Result) err
 // childList takes the rows out of V2's {"results":[…]}, which callers may know.
 func childList(value gjson.Result) gjson.Result {
 	wrapper := value
-	if first := value.Get("0"); value.IsArray() && !value.Get("1").Exists() { // the engine has made a list of it
-		wrapper = first
+	if items := jsonx.Items(value); value.IsArray() && len(items) == 1 { // the engine has made a list of it
+		wrapper = items[0]
 	}
 	if rows := member(wrapper, "results"); rows.IsArray() && len(wrapper.Map()) == 1 {
 		return rows

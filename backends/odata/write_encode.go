@@ -221,10 +221,10 @@ func (e *encoder) list(value gjson.Result, item func(gjson.Result) error) error 
 		return refuseValue("must be an array")
 	}
 	e.out = append(e.out, '[')
-	for i, v := range value.ForEach {
+	for i, v := range jsonx.Items(value) {
 		e.out = jsonx.AppendComma(e.out)
 		if err := item(v); err != nil {
-			return at("["+strconv.Itoa(int(i.Int()))+"]", err)
+			return at("["+strconv.Itoa(i)+"]", err)
 		}
 	}
 	e.out = append(e.out, ']')

@@ -136,9 +136,9 @@ func (w *update) check(ctx context.Context) error {
 func (w *update) preview(dst []byte) []byte {
 	old := &jsonx.Object{Text: jsonx.Freeze(w.entity.shown())}
 	dst = append(jsonx.AppendKey(dst, "changes"), '{')
-	for name, value := range w.given.ForEach {
-		if w.key.Get(name.Str).IsNull() && name.Str != "@etag" {
-			dst = appendChange(dst, name.Str, old.Get(name.Str), value)
+	for name, value := range jsonx.Each(w.given) {
+		if w.key.Get(name).IsNull() && name != "@etag" {
+			dst = appendChange(dst, name, old.Get(name), value)
 		}
 	}
 	if dst = append(dst, '}'); !w.service.replaces() {

@@ -138,7 +138,7 @@ func appendMasked(dst []byte, value gjson.Result, sc *scope) []byte {
 		return append(dst, value.Raw...)
 	case value.IsArray():
 		dst = append(dst, '[')
-		for _, item := range value.ForEach {
+		for _, item := range jsonx.Each(value) {
 			dst = appendMasked(jsonx.AppendComma(dst), item, sc)
 		}
 		return append(dst, ']')
@@ -167,8 +167,8 @@ func appendMaskedMembers(dst []byte, object gjson.Result, sc *scope, mask func([
 
 func appendMaskedChange(dst []byte, oldAndNew gjson.Result, sc *scope) []byte {
 	dst = append(dst, '{')
-	for name, value := range oldAndNew.ForEach {
-		dst = appendMasked(jsonx.AppendKey(dst, name.Str), value, sc)
+	for name, value := range jsonx.Each(oldAndNew) {
+		dst = appendMasked(jsonx.AppendKey(dst, name), value, sc)
 	}
 	return append(dst, '}')
 }

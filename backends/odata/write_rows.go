@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
 )
@@ -44,8 +45,8 @@ func (r *futureRow) checkNested(sc *scope, given gjson.Result) error {
 	if !sc.rights.RestrictsAny() {
 		return nil
 	}
-	for name, value := range given.ForEach {
-		i, declared := sc.layout.index[name.Str]
+	for name, value := range jsonx.Each(given) {
+		i, declared := sc.layout.index[name]
 		if !declared || value.Type != gjson.JSON || sc.layout.fields[i].treatment != asStructure {
 			continue
 		}
@@ -53,7 +54,7 @@ func (r *futureRow) checkNested(sc *scope, given gjson.Result) error {
 		if n != nil && n.Collection {
 			value = childList(value)
 		}
-		for _, item := range value.Array() {
+		for _, item := range jsonx.Items(value) {
 			var err error
 			switch {
 			case n == nil:

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/segmentio/asm/base64"
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/expr"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp/policy"
@@ -97,25 +97,11 @@ func contentOf(text, encoded gjson.Result) ([]byte, error) {
 	if text.Exists() {
 		return jsonx.Bytes(text.Str), nil
 	}
-	content, err := decodeBase64(jsonx.Bytes(encoded.Str))
-	if err != nil {
+	content, ok := base64x.Decode(encoded.Str)
+	if !ok {
 		return nil, mcp.Errorf(mcp.InvalidArguments, "base64 cannot be decoded. Use the standard alphabet, with padding.")
 	}
 	return content, nil
-}
-
-// decodeBase64 works in steps, since Go cannot interrupt the decoder's assembly,
-// and a garbage collection would spin until it returns.
-func decodeBase64(text []byte) ([]byte, error) {
-	const step = 256 << 10
-	content, size := make([]byte, base64.StdEncoding.DecodedLen(len(text))), 0
-	for ; len(text) > step; text, size = text[step:], size+step/4*3 {
-		if n, err := base64.StdEncoding.Decode(content[size:], text[:step]); err != nil || n < step/4*3 {
-			break // at a line break or a fault, which only the whole rest can tell apart
-		}
-	}
-	n, err := base64.StdEncoding.Decode(content[size:], text)
-	return content[:size+n], err
 }
 
 func (*upload) check(context.Context) error { return nil }

@@ -220,8 +220,8 @@ func (b *body) sets(path string) bool {
 // does that only where the schema has one type.
 func (b *body) unwrap(value gjson.Result) gjson.Result {
 	if value.Type == gjson.String && !b.Opaque() && b.schema.Flat().Type() == "" {
-		if inner, err := jsonx.Compact(nil, []byte(value.Str)); err == nil && isContainer(inner) {
-			return gjson.ParseBytes(inner)
+		if inner, err := jsonx.Compact(nil, jsonx.Bytes(value.Str)); err == nil && isContainer(inner) {
+			return jsonx.Value(inner)
 		}
 	}
 	return value
@@ -251,7 +251,7 @@ func (b *body) complete(call *mcp.Call, value gjson.Result, hidden []string) (gj
 		if err != nil {
 			return value, err
 		}
-		value = gjson.ParseBytes(setting.apply(nil, value, setting.path, member))
+		value = jsonx.Value(setting.apply(nil, value, setting.path, member))
 	}
 	return value, invalid(b.schema.Check(bodyArgument, value, absent))
 }
@@ -276,10 +276,10 @@ func findPath(value gjson.Result, path string, match func(string) bool) string {
 		return ""
 	}
 	object := value.IsObject()
-	for key, member := range value.ForEach {
+	for name, member := range jsonx.Each(value) {
 		inner := path
 		if object {
-			if inner = join(path, key.Str); match(inner) {
+			if inner = join(path, name); match(inner) {
 				return inner
 			}
 		}
@@ -299,7 +299,7 @@ func (s bodySetting) apply(dst []byte, value gjson.Result, path []string, member
 		return append(dst, value.Raw...)
 	case value.IsArray():
 		dst = append(dst, '[')
-		for _, item := range value.ForEach {
+		for _, item := range jsonx.Each(value) {
 			dst = s.apply(jsonx.AppendComma(dst), item, path, member)
 		}
 		return append(dst, ']')
@@ -307,11 +307,11 @@ func (s bodySetting) apply(dst []byte, value gjson.Result, path []string, member
 	dst = append(dst, '{')
 	var inner gjson.Result
 	if value.IsObject() {
-		for key, v := range value.ForEach {
-			if key.Str == path[0] {
+		for name, v := range jsonx.Each(value) {
+			if name == path[0] {
 				inner = v
 			} else {
-				dst = append(jsonx.AppendKey(dst, key.Str), v.Raw...)
+				dst = append(jsonx.AppendKey(dst, name), v.Raw...)
 			}
 		}
 	}

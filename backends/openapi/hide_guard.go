@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 // searchWords mark a parameter that searches free text, hidden fields included.
@@ -136,8 +137,8 @@ func (g guard) askedBy(name string, data gjson.Result) string {
 		}
 		return ""
 	}
-	for key, member := range data.ForEach {
-		if found := g.askedBy(cmp.Or(key.Str, name), member); found != "" {
+	for key, member := range jsonx.Each(data) {
+		if found := g.askedBy(cmp.Or(key, name), member); found != "" {
 			return found
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 // overwrites reports whether a write's body reaches a hidden field without having
@@ -26,9 +27,12 @@ func (op *operation) patches(body gjson.Result, g guard, holds func(name string)
 	if body.Type != gjson.JSON {
 		return false
 	}
-	isStep := slices.ContainsFunc(body.Get("@keys").Array(), func(key gjson.Result) bool { return strings.EqualFold(key.Str, "op") })
-	for key, value := range body.ForEach {
-		switch name := strings.ToLower(key.Str); {
+	var isStep bool
+	for key := range jsonx.Members(body.Raw) {
+		isStep = isStep || strings.EqualFold(key, "op")
+	}
+	for key, value := range jsonx.Each(body) {
+		switch name := strings.ToLower(key); {
 		case isStep && (name == "path" || name == "from"): // JSON Patch, or SCIM's PatchOp
 			if last := lastName(value.Str); last == "" || g.mentions(value.Str) || holds(last) {
 				return true

@@ -11,6 +11,7 @@ import (
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/mcp"
 )
 
@@ -35,8 +36,8 @@ func invalid(err error) error {
 func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 	in = input{call: call, hidden: op.hidden(call.Rights), values: make([]gjson.Result, len(op.arguments))}
 	arguments := byname.In(op.arguments, func(a *argument) string { return a.name })
-	gjson.Parse(string(call.Args)).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+	for name, value := range jsonx.Each(gjson.Parse(string(call.Args))) {
+		switch name {
 		case bodyArgument:
 			in.body = op.body.unwrap(value)
 		case fieldsArgument:
@@ -44,12 +45,13 @@ func (op *operation) readInput(call *mcp.Call) (in input, err error) {
 				in.fields = append(in.fields, field.Str)
 			}
 		default:
-			i := arguments.Index(key.Str)
-			in.values[i], err = value, op.checkValue(op.arguments[i], value)
+			i := arguments.Index(name)
+			if in.values[i], err = value, op.checkValue(op.arguments[i], value); err != nil {
+				return in, err
+			}
 		}
-		return err == nil
-	})
-	if err == nil && len(in.fields) > maxFields {
+	}
+	if len(in.fields) > maxFields {
 		err = mcp.Errorf(mcp.InvalidArguments, "The argument fields takes at most %d names.", maxFields)
 	}
 	if err == nil && len(in.hidden) > 0 {

@@ -106,7 +106,7 @@ func (b *body) shown(in *input) (value gjson.Result, pinned []string) {
 		case mask.Hides(strings.ToLower(strings.Join(s.path, "."))):
 		case s.yields:
 			member, _ := s.json(in.call) // a default is fixed
-			value = gjson.ParseBytes(s.apply(nil, value, s.path, member))
+			value = jsonx.Value(s.apply(nil, value, s.path, member))
 		default:
 			pinned = append(pinned, "/"+strings.Join(s.path, "/"))
 		}

@@ -25,6 +25,42 @@ func Members(object string) iter.Seq2[string, []byte] {
 	}
 }
 
+// Each is gjson's ForEach for validated JSON, as fast as [Members]. Only an object's
+// members have names, and a scalar yields itself.
+func Each(value gjson.Result) iter.Seq2[string, gjson.Result] {
+	return func(yield func(string, gjson.Result) bool) {
+		switch s := NewScanner(Bytes(value.Raw)); {
+		case value.IsObject():
+			for name, text := range Members(value.Raw) {
+				if !yield(name, Value(text)) {
+					return
+				}
+			}
+		case value.IsArray():
+			for s.Array(); s.Next(); {
+				if text := s.skipValid(); text == nil || !yield("", Value(text)) {
+					return
+				}
+			}
+		case value.Exists():
+			yield("", value)
+		}
+	}
+}
+
+// Items is gjson's Array in the manner of [Each]: anything but an array or null is one item.
+func Items(value gjson.Result) (items []gjson.Result) {
+	if value.IsObject() {
+		return []gjson.Result{value}
+	}
+	if value.Type != gjson.Null {
+		for _, item := range Each(value) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
 // Member returns the first member of that name, if object is one.
 func Member(object, name string) gjson.Result {
 	for key, value := range Members(object) {
@@ -63,17 +99,49 @@ func (o *Object) Get(name string) gjson.Result {
 	return gjson.Result{}
 }
 
-// skipValid is Skip for valid JSON, where a string ends at the first quote
-// unless a backslash stands before that.
+// skipValid is Skip for valid JSON of any depth, where only quotes and brackets count.
 func (s *Scanner) skipValid() []byte {
-	if s.Peek() == '"' {
-		rest := s.src[s.pos:]
-		if end := 1 + bytes.IndexByte(rest[1:], '"'); end > 0 && rest[end-1] != '\\' {
-			s.pos += end + 1
-			return rest[:end+1]
+	if c := s.Peek(); c != '"' && c != '{' && c != '[' {
+		return s.Skip()
+	}
+	src, start := s.src, s.pos
+	for i, depth := start, 0; i < len(src); i++ {
+		switch src[i] {
+		case '"':
+			i = closingQuote(src, i)
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if depth == 0 && i < len(src) {
+			s.pos = i + 1
+			return src[start:s.pos]
 		}
 	}
-	return s.Skip()
+	s.fail()
+	return nil
+}
+
+// closingQuote returns the offset of the quote that matches the one at i, or len(src).
+func closingQuote(src []byte, i int) int {
+	const short = 32 // bytes, which are passed sooner than IndexByte starts
+	if end := plainEnd(src[:min(i+short, len(src))], i+1); isByte(src, end, '"') {
+		return end
+	}
+	for {
+		n := bytes.IndexByte(src[i+1:], '"')
+		if i += 1 + n; n < 0 {
+			return len(src)
+		}
+		escaped := false
+		for before := i - 1; src[before] == '\\'; before-- {
+			escaped = !escaped
+		}
+		if !escaped {
+			return i
+		}
+	}
 }
 
 // Value is gjson.Parse for what [Members] yields. It copies a string once at

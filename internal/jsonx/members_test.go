@@ -1,9 +1,12 @@
 package jsonx_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -34,6 +37,39 @@ func TestMembersAgreeWithGJSON(t *testing.T) {
 			t.Errorf("%s has the member %q", other, name)
 		}
 	}
+}
+
+func FuzzEach(f *testing.F) {
+	long := strings.Repeat("x", 40)
+	for _, seed := range []string{
+		``, `null`, `1`, `"a"`, `[]`, `{}`, ` [ 1 , null , "]" , [ {"a":"}"} ] , true ] `, `["\\","\"","\\\"",""]`, `{"a":["` + long + `\\","` + long + `\"]"],"b":"ü"}`,
+		`["a`, `[["a"`, `{"a":"\"`, strings.Repeat("[", 2*jsonx.MaxDepth) + "1" + strings.Repeat("],2", 2*jsonx.MaxDepth-1) + "]",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var got, want []string
+		value := gjson.Parse(text)
+		for name, member := range jsonx.Each(value) {
+			got = append(got, name, member.Raw)
+		}
+		for _, item := range jsonx.Items(value) {
+			got = append(got, item.Raw)
+		}
+		// gjson reads a name's lone surrogate in another way.
+		if !json.Valid([]byte(text)) || !utf8.ValidString(text) || strings.Contains(strings.ToLower(text), `\ud`) {
+			return
+		}
+		for name, member := range value.ForEach {
+			want = append(want, name.Str, member.Raw)
+		}
+		for _, item := range value.Array() {
+			want = append(want, item.Raw)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%s gives\n%q, want\n%q", text, got, want)
+		}
+	})
 }
 
 func TestAnObjectGivesTheFirstMemberHoweverOftenItIsAsked(t *testing.T) {

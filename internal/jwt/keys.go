@@ -10,11 +10,12 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/lestrrat-go/jwx/v4/jwa"
 	"github.com/lestrrat-go/jwx/v4/jwk"
 	"github.com/lestrrat-go/jwx/v4/jws"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
 )
 
 // Algorithms are the signature algorithms that can be verified. All are
@@ -103,16 +104,13 @@ func parseKey(raw []byte) (Key, bool) {
 	return Key{ID: k.Kid, Issuer: k.Issuer, public: public, algorithms: algorithms}, len(algorithms) > 0
 }
 
-var (
-	// coordinateSizes are in bytes, by curve.
-	coordinateSizes = map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}
-	toRawURL        = strings.NewReplacer("+", "-", "/", "_", "=", "")
-)
+// coordinateSizes are in bytes, by curve.
+var coordinateSizes = map[string]int{"P-256": 32, "P-384": 48, "P-521": 66}
 
 // fullSize mends a coordinate with a zero byte too few or too many, as Java writes them.
 func fullSize(coordinate, curve string) string {
-	digits, err := encoding.DecodeString(toRawURL.Replace(coordinate))
-	if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; err == nil && n.Sign() > 0 && n.BitLen() <= 8*size {
+	digits, ok := base64x.DecodeAny(coordinate)
+	if n, size := new(big.Int).SetBytes(digits), coordinateSizes[curve]; ok && n.Sign() > 0 && n.BitLen() <= 8*size {
 		return encoding.EncodeToString(n.FillBytes(make([]byte, size)))
 	}
 	return coordinate

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"encoding/base64"
 	"errors"
 	"slices"
 	"strconv"
@@ -12,6 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/suggest"
 )
 
@@ -35,7 +36,7 @@ func (v Value) IsNull() bool { return !v.present }
 // base64 for bytes, and no quotes, prefix or suffix.
 func (v Value) Text() string {
 	if v.kind == edm.Binary {
-		return base64.StdEncoding.EncodeToString([]byte(v.text))
+		return jsonx.Freeze(base64x.Append(nil, jsonx.Bytes(v.text)))
 	}
 	return v.text
 }
@@ -96,8 +97,8 @@ func canonicalize(text string, t edm.Type) (string, error) {
 	case edm.Guid:
 		return wellFormed(strings.ToLower(text), isGUID(text))
 	case edm.Binary:
-		bytes, err := base64.RawURLEncoding.DecodeString(urlAlphabet.Replace(strings.TrimRight(text, "=")))
-		return wellFormed(string(bytes), err == nil)
+		bytes, ok := base64x.DecodeAny(text)
+		return wellFormed(jsonx.Freeze(bytes), ok)
 	case edm.Date, edm.DateTime, edm.DateTimeOffset:
 		return canonicalMoment(text, t)
 	case edm.TimeOfDay, edm.Time:
@@ -111,8 +112,6 @@ func canonicalize(text string, t edm.Type) (string, error) {
 	}
 	return "", unsupported("a literal of "+t.String(), "")
 }
-
-var urlAlphabet = strings.NewReplacer("+", "-", "/", "_")
 
 func wellFormed(text string, ok bool) (string, error) {
 	if !ok {
@@ -271,7 +270,7 @@ func mismatch(text string, t edm.Type) error {
 func (v Value) Fits(t edm.Type) error {
 	switch v.kind {
 	case edm.String:
-		return fitsLength(utf8.RuneCountInString(v.text), t, "characters")
+		return fitsLength(utf8.RuneCount(jsonx.Bytes(v.text)), t, "characters")
 	case edm.Binary:
 		return fitsLength(len(v.text), t, "bytes")
 	case edm.Decimal:

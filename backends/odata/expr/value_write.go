@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/odata/edm"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
@@ -89,9 +90,11 @@ func (v Value) AppendJSON(dst []byte, f Format) ([]byte, error) {
 			return append(dst, v.text...), nil
 		}
 	case edm.Binary:
-		if !v2 {
-			return jsonx.AppendString(dst, base64.URLEncoding.EncodeToString([]byte(v.text))), nil
+		encode := base64x.AppendURL
+		if v2 {
+			encode = base64x.Append
 		}
+		return append(encode(append(dst, '"'), jsonx.Bytes(v.text)), '"'), nil
 	case edm.Time:
 		return jsonx.AppendString(dst, v.clockAsDuration()), nil
 	case edm.DateTime, edm.DateTimeOffset:

@@ -3,7 +3,6 @@ package spec
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"fmt"
 	"mime"
 	"mime/multipart"
@@ -12,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/base64x"
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 const (
@@ -139,12 +141,12 @@ func (b *Body) UndeclaredNames(value gjson.Result) (names []string) {
 		return nil
 	}
 	declared := b.Schema.Flat()
-	for key, member := range value.ForEach {
-		if declared.Property(key.Str) == nil {
-			names = append(names, key.Str)
+	for name, member := range jsonx.Each(value) {
+		if declared.Property(name) == nil {
+			names = append(names, name)
 		}
 		if baseType(b.mediaType) == formType {
-			names = append(names, b.field(key.Str).MemberNames(member)...)
+			names = append(names, b.field(name).MemberNames(member)...)
 		}
 	}
 	return names
@@ -157,9 +159,9 @@ func (b *Body) Encode(value gjson.Result) (data []byte, contentType string, err 
 
 func (b *Body) encodeText(value gjson.Result) ([]byte, string, error) {
 	if IsJSON(b.mediaType) {
-		return []byte(value.Raw), strings.Replace(b.mediaType, "*+", "", 1), nil
+		return jsonx.Bytes(value.Raw), strings.Replace(b.mediaType, "*+", "", 1), nil
 	}
-	return []byte(value.Str), b.mediaType, nil
+	return jsonx.Bytes(value.Str), b.mediaType, nil
 }
 
 func (b *Body) encodeFile(value gjson.Result) ([]byte, string, error) {
@@ -167,13 +169,14 @@ func (b *Body) encodeFile(value gjson.Result) ([]byte, string, error) {
 }
 
 func readFile(name string, value gjson.Result, declared string) (data []byte, contentType string, err error) {
-	if data, err = base64.StdEncoding.DecodeString(value.Get("data").Str); err != nil {
-		return nil, "", fmt.Errorf("%s.data is not base64: %w", name, err)
+	data, ok := base64x.Decode(jsonx.Member(value.Raw, "data").Str)
+	if !ok {
+		return nil, "", fmt.Errorf("%s.data is not base64; use the standard alphabet, with padding", name)
 	}
 	if strings.Contains(declared, "*") {
 		declared = ""
 	}
-	base, parameters, err := mime.ParseMediaType(cmp.Or(value.Get("contentType").Str, declared, bytesType))
+	base, parameters, err := mime.ParseMediaType(cmp.Or(jsonx.Member(value.Raw, "contentType").Str, declared, bytesType))
 	if err != nil {
 		return nil, "", fmt.Errorf("%s.contentType is not a media type such as application/pdf", name)
 	}
@@ -209,13 +212,14 @@ func (b *Body) encodeForm(value gjson.Result) (data []byte, _ string, err error)
 }
 
 func (b *Body) encodeMultipart(value gjson.Result) ([]byte, string, error) {
-	var out bytes.Buffer
-	form := multipart.NewWriter(&out)
-	for key, member := range value.ForEach {
-		schema := b.Schema.Property(key.Str)
+	const headers = 4 << 10
+	out := bytes.NewBuffer(make([]byte, 0, len(value.Raw)/4*3+headers)) // mostly base64, if it is large
+	form := multipart.NewWriter(out)
+	for name, member := range jsonx.Each(value) {
+		schema := b.Schema.Property(name)
 		isFile := schema != nil && (schema == file || schema.Items == file)
-		for _, item := range member.Array() {
-			if err := b.writePart(form, key.Str, item, isFile); err != nil {
+		for _, item := range jsonx.Items(member) {
+			if err := b.writePart(form, name, item, isFile); err != nil {
 				return nil, "", err
 			}
 		}
@@ -226,9 +230,9 @@ func (b *Body) encodeMultipart(value gjson.Result) ([]byte, string, error) {
 
 func (b *Body) writePart(form *multipart.Writer, name string, value gjson.Result, isFile bool) (err error) {
 	disposition := `form-data; name="` + partNames.Replace(name) + `"`
-	data, contentType := []byte(plain(value)), b.field(name).contentType
+	data, contentType := jsonx.Bytes(plain(value)), b.field(name).contentType
 	if isFile {
-		disposition += `; filename="` + partNames.Replace(cmp.Or(value.Get("filename").Str, name)) + `"`
+		disposition += `; filename="` + partNames.Replace(cmp.Or(jsonx.Member(value.Raw, "filename").Str, name)) + `"`
 		if data, contentType, err = readFile("body."+name, value, contentType); err != nil {
 			return err
 		}

@@ -190,7 +190,7 @@ func (v *visit) scalar(rules *openapi3.Schema) error {
 		}
 		rules.MultipleOf = nil
 	}
-	err := rules.VisitJSON(decode(v.Result))
+	err := rules.VisitJSON(decode(v.Result), fileFormats)
 	if e, ok := errors.AsType[*openapi3.SchemaError](err); ok {
 		return fmt.Errorf("%s: %s", v.at.shown, cmp.Or(e.Reason, "it breaks "+e.SchemaField))
 	} else if err != nil {
@@ -198,6 +198,17 @@ func (v *visit) scalar(rules *openapi3.Schema) error {
 	}
 	return nil
 }
+
+// fileFormats accept what kin-openapi's do, whose pattern takes seconds for a file.
+var fileFormats = openapi3.WithStringFormatValidators(map[string]openapi3.StringFormatValidator{
+	"byte": openapi3.NewCallbackValidator(func(text string) error {
+		const eitherAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
+		if strings.TrimLeft(strings.TrimRight(text, "="), eitherAlphabet) != "" {
+			return errors.New("write base64, without line breaks")
+		}
+		return nil
+	}),
+})
 
 func isMultiple(number string, step float64) bool {
 	const maxDigits = 400 // beyond any float64
@@ -221,7 +232,7 @@ func (v *visit) count(n int, least uint64, most *uint64, what string) error {
 func (v *visit) array(s *Schema) error {
 	var n, contained int
 	seen := map[string]bool{}
-	for _, item := range v.ForEach {
+	for _, item := range jsonx.Each(v.Result) {
 		schema := s.Items
 		if n < len(s.prefixItems) {
 			schema = s.prefixItems[n]
@@ -254,16 +265,18 @@ func (v *visit) hides(name string) bool { return v.hidden != nil && v.hidden(v.a
 
 func (v *visit) object(s *Schema) error {
 	n, declared := 0, s.declared()
-	for key, member := range v.ForEach {
+	for name, member := range jsonx.Each(v.Result) {
 		n++
-		at := v.at.member(key.Str)
-		if err := v.value(s.names, key, at); err != nil {
-			return err
+		at := v.at.member(name)
+		if s.names != nil {
+			if err := v.value(s.names, jsonx.Value(jsonx.AppendString(nil, name)), at); err != nil {
+				return err
+			}
 		}
-		schemas := declared.schemas(key.Str)
+		schemas := declared.schemas(name)
 		if len(schemas) == 0 && s.Additional != nil {
 			if s.Additional.never {
-				return v.unknown(key.Str, []*Schema{s})
+				return v.unknown(name, []*Schema{s})
 			}
 			schemas = append(schemas, s.Additional)
 		}
@@ -323,8 +336,8 @@ func (v *visit) undeclared(applied []*Schema) error {
 		return nil
 	}
 	var left []string
-	for key := range v.ForEach {
-		left = append(left, key.Str)
+	for name := range jsonx.Members(v.Raw) {
+		left = append(left, name)
 	}
 	for _, s := range applied {
 		declared, required := s.declared(), byname.Names(s.Required)
