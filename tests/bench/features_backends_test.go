@@ -3,11 +3,12 @@
 package bench
 
 import (
-	"encoding/base64"
+	"archive/zip"
+	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -26,8 +27,10 @@ func (r rig) onOperation(b *testing.B, kind, spec, operation, args, options stri
 func (r rig) readingREST(b *testing.B, n int) job { return r.readingItems(b, n, "openapi", "") }
 
 func (r rig) readingAriba(b *testing.B, n int) job {
-	return r.readingItems(b, n, "ariba", "api_key bench\nrealm acme-T\n"+r.grant("oauth2"))
+	return r.readingItems(b, n, "ariba", r.aribaLogon())
 }
+
+func (r rig) aribaLogon() string { return "api_key bench\nrealm acme-T\n" + r.grant("oauth2") }
 
 func (r rig) readingItems(b *testing.B, n int, kind, options string) job {
 	r.serve("/catalog/items", catalogItems(n))
@@ -60,72 +63,65 @@ func (r rig) readingAPIConfig(b *testing.B, n int) job {
 	return j
 }
 
-func (r rig) uploadingForm(b *testing.B, megabytes int) job {
-	return r.uploadingREST(b, megabytes, "multipart/form-data", "binary", `{"filename":"a.pdf","data":"%s"}`)
-}
-
-func (r rig) uploadingJSON(b *testing.B, megabytes int) job {
-	return r.uploadingREST(b, megabytes, "application/json", "byte", `"%s"`)
-}
-
-// uploadingREST takes the format of the body's one field, and its value around the base64.
-func (r rig) uploadingREST(b *testing.B, megabytes int, mediaType, format, value string) job {
-	content := randomBytes(megabytes * 1e6)
-	return r.attaching(b, fmt.Sprintf(`%q:{"schema":{"type":"object","properties":{"file":{"type":"string","format":%q}}}}`, mediaType, format),
-		`{"file":`+fmt.Sprintf(value, base64.StdEncoding.EncodeToString(content))+"}", string(content))
-}
-
-// attaching takes the spec's content of a POST, the body as an argument, and what a plain client would send.
-func (r rig) attaching(b *testing.B, declared, body, content string) job {
-	r.handle("/catalog/files", func(w http.ResponseWriter, r *http.Request) {
-		if n, _ := io.Copy(io.Discard, r.Body); n >= int64(len(content)) {
-			_, _ = io.WriteString(w, `{"id":"`+marker+`"}`)
-		}
-	})
-	spec := `{"openapi":"3.0.3","info":{"title":"Files","version":"1"},"paths":{"/files":{"post":{"operationId":"attach",` +
-		`"requestBody":{"content":{` + declared + `}},"responses":{"200":{"description":"The file"}}}}}}`
-	j := r.onOperation(b, "openapi", spec, "attach", `{"body":`+body+"}", "write *")
-	j.confirmed, j.proxied = true, r.proxy.send(http.MethodPost, "/catalog/files", content)
-	return j
-}
-
-// uploadingText sends a document in which much is escaped.
-func (r rig) uploadingText(b *testing.B, megabytes int) job {
-	const line = "<Item id=\"10\"><Text>Laptop, 14 inch, with a three-year warranty</Text></Item>\n"
-	text := strings.Repeat(line, megabytes*1e6/len(line))
-	return r.attaching(b, `"application/xml":{"schema":{"type":"string"}}`, strconv.Quote(text), text)
-}
-
-// uploadingProperty creates an entity that holds a file in a binary property.
-func (r rig) uploadingProperty(_ *testing.B, megabytes int) job {
-	body := `{"ID":"1","Content":"` + base64.StdEncoding.EncodeToString(randomBytes(megabytes*1e6)) + `"}`
-	j := r.writing(v2, "create", `{"body":`+body+`}`, http.MethodPost, "", body)
-	r.serve("/docs/$metadata", strings.Replace(v2.metadata("Documents"), `</Key>`, `</Key><Property Name="Content" Type="Edm.Binary"/>`, 1))
-	return j
-}
-
-// uploadingArtifact does the same without $metadata or a preview, as for Cloud Integration.
-func (r rig) uploadingArtifact(b *testing.B, megabytes int) job {
-	j := r.uploadingProperty(b, megabytes)
-	j.confirmed = false
-	j.config = harness.Config{MCP: "api_config " + apiConfig(b, "docs", "create", "Documents"), Env: destinationEnv(r.upstream)}
-	return j
-}
-
-func (r rig) downloadingREST(b *testing.B, megabytes int) job {
-	j := r.downloading(b, megabytes)
-	spec := `{"openapi":"3.0.3","info":{"title":"Files","version":"1"},"paths":{"/file":{"get":{"operationId":"fetch",` +
-		`"responses":{"200":{"description":"The file","content":{"application/pdf":{"schema":{"type":"string","format":"binary"}}}}}}}}}`
-	file, _ := r.upstream.answers.Load("/docs/Documents('1')/$value")
-	r.upstream.answers.Store("/catalog/file", file)
-	rest := r.onOperation(b, "openapi", spec, "fetch", "{}", "operations *")
-	rest.want, rest.proxied = j.want, j.proxied
-	return rest
-}
-
 func (r rig) readingWithWebhook(b *testing.B, n int) job {
 	r.serve("/check", `{"allow":true}`)
 	j := r.reading(b, read{service: v2, rows: n})
 	j.config.MCP += "\nhook webhook " + r.URL + "/check"
 	return j
+}
+
+func (r rig) getting(_ *testing.B, fields int) job {
+	r.acceptWrites(service{fields: fields}, 0)
+	j := onSet("docs", "Documents", "get", `{"key":{"ID":"1"}}`, r.backend("docs", ""))
+	j.proxied = r.proxy.get("/docs/Documents('1')", marker, 1)
+	return j
+}
+
+func (r rig) callingFunction(_ *testing.B, n int) job {
+	r.serve("/docs/$metadata", strings.Replace(v2.metadata("Documents"), `</EntityContainer>`,
+		`<FunctionImport Name="Overdue" ReturnType="Collection(D.DocumentsType)" EntitySet="Documents" m:HttpMethod="GET" `+
+			`xmlns:m="http://schemas.microsoft.com/ado/2007/08/dataservices/metadata"><Parameter Name="Plant" Type="Edm.String" Mode="In"/></FunctionImport></EntityContainer>`, 1))
+	r.serve("/docs/Overdue", v2.answer("Documents", n))
+	return job{
+		config: uncut(r.backend("docs", "functions *")), tool: "Overdue", args: `{"parameters":{"Plant":"1710"}}`,
+		want: marker, count: n, proxied: r.proxy.get("/docs/Overdue?Plant='1710'", marker, n),
+	}
+}
+
+// failing has the backend refuse a read with n messages. The proxy passes the same text as a success.
+func (r rig) failing(b *testing.B, n int) job {
+	j := r.reading(b, read{service: v2, rows: 1}).expecting("BACKEND_ERROR")
+	refusal := `{"error":{"code":"V1/302","message":{"lang":"en","value":"` + marker + `"},"innererror":{"errordetails":[` + rows(n, func(i int, _ *rand.Rand) string {
+		return fmt.Sprintf(`{"code":"V1/%d","message":"Item %[1]d is blocked in plant 1710","propertyref":"","severity":"error","target":""}`, i)
+	}) + `]}}}`
+	r.handle("/docs/Documents", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+		_, _ = io.WriteString(w, refusal)
+	})
+	r.serve("/refusal", refusal)
+	j.proxied = r.proxy.get("/refusal", marker, 1)
+	return j
+}
+
+// reports reads all records of an Ariba reporting job. The proxy passes them zipped.
+func (r rig) reports(b *testing.B) {
+	printHeading()
+	for _, n := range []int{500, 5000} {
+		var archive bytes.Buffer
+		zipper := zip.NewWriter(&archive)
+		file, _ := zipper.Create("records.txt") // a buffer cannot fail
+		_, _ = io.WriteString(file, strings.TrimSuffix(strings.TrimPrefix(catalogItems(n), `{"items":`), "}"))
+		_ = zipper.Close()
+		const status = `{"jobId":"1","status":"completed","files":["records.zip"]}`
+		r.serve("/reports/jobs", status)
+		r.serve("/reports/jobs/1", status)
+		r.serve("/reports/jobs/1/files/records.zip", archive.String())
+		ours, _ := startOurs(b, uncut(fmt.Sprintf("backend ariba reports {\nurl %s/reports\nresult_url %[1]s/reports\nreports Items\nconfirm off\n%s\n}", r.URL, r.aribaLogon())))
+		var submitted bytes.Buffer
+		if err := ours.overHTTP()(message{name: "submit_report", args: `{"view":"Items"}`}, &submitted); err != nil {
+			b.Fatal(err)
+		}
+		compareBriefly(b, fmt.Sprintf("An Ariba report of %d records", n), r.proxy.get("/reports/jobs/1/files/records.zip", archive.String(), 1),
+			ours.call("read_report", `{"jobId":`+valueOf("jobId", &submitted).Raw+"}", n))
+	}
 }
