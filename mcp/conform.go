@@ -185,10 +185,11 @@ func isNumber(text string) bool {
 }
 
 func compareNumbers(digits string, bound json.Number) int {
-	if a, err := strconv.ParseInt(digits, 10, 64); err == nil {
-		if b, err := bound.Int64(); err == nil {
-			return cmp.Compare(a, b)
-		}
+	// Rounding keeps the order, so only those that round alike need every digit.
+	a, _ := strconv.ParseFloat(digits, 64) // too large a number is infinite
+	b, _ := bound.Float64()
+	if a != b || digits == string(bound) {
+		return cmp.Compare(a, b)
 	}
 	return exact(digits).Cmp(exact(string(bound)))
 }

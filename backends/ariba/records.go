@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/klauspost/compress/flate"
+
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/destination"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/bufpool"
@@ -91,6 +93,7 @@ func unzip(archive []byte, limit int64, hold func(size int64) error) (*bufpool.B
 	if err != nil {
 		return nil, err
 	}
+	reader.RegisterDecompressor(zip.Deflate, flate.NewReader) // faster than the standard library's
 	files := slices.DeleteFunc(reader.File, func(f *zip.File) bool { return f.FileInfo().IsDir() })
 	if len(files) != 1 {
 		return nil, errors.New("it does not hold exactly one file")

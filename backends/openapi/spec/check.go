@@ -2,14 +2,11 @@ package spec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/byname"
@@ -27,7 +24,7 @@ import (
 // since only the walk knows which members the matching variants declare.
 func (s *Schema) Check(name string, value gjson.Result, hidden func(path string) bool) error {
 	c := checker{hidden: hidden, steps: 100*len(value.Raw) + 10_000}
-	err := c.value(s, value, place{shown: name})
+	err := c.value(s, value, topOf(name))
 	if c.steps < 0 {
 		return fmt.Errorf("%s nests too many alternatives to be checked; send a flatter value", name)
 	}
@@ -40,15 +37,6 @@ type checker struct {
 	// exponentially.
 	steps int
 }
-
-// A place is where a value is: as errors show it, and as hidden paths name it.
-type place struct{ shown, path string }
-
-func (p place) member(name string) place {
-	return place{p.shown + "." + suggest.Clip(name), strings.TrimPrefix(p.path+"."+name, ".")}
-}
-
-func (p place) item(i int) place { return place{p.shown + "[" + strconv.Itoa(i) + "]", p.path} }
 
 // A visit applies schemas to one value, and gathers those that hold.
 type visit struct {
@@ -73,7 +61,7 @@ func (c *checker) value(s *Schema, value gjson.Result, at place) error {
 
 func (v *visit) apply(s *Schema) error {
 	if v.steps--; v.steps < 0 || s != nil && s.never {
-		return fmt.Errorf("%s is not allowed", v.at.shown)
+		return fmt.Errorf("%s is not allowed", v.at)
 	}
 	if s == nil || slices.Contains(v.applied, s) || v.Type == gjson.Null && s.Rules.Nullable {
 		return nil
@@ -102,7 +90,7 @@ func (v *visit) apply(s *Schema) error {
 	}
 	if s.not != nil {
 		if _, err := v.try(s.not); err == nil {
-			return fmt.Errorf("%s has a form that the API excludes", v.at.shown)
+			return fmt.Errorf("%s has a form that the API excludes", v.at)
 		}
 	}
 	if err := v.variants(s.AnyOf, false); err != nil {
@@ -130,13 +118,13 @@ func (v *visit) variants(variants []*Schema, onlyOne bool) error {
 		}
 	}
 	if len(matches) == 0 && len(reasons) > 0 {
-		return fmt.Errorf("%s has none of the allowed forms: either %s", v.at.shown, strings.Join(reasons, "; or "))
+		return fmt.Errorf("%s has none of the allowed forms: either %s", v.at, strings.Join(reasons, "; or "))
 	}
 	if onlyOne && len(matches) > 1 {
 		// Few files close their variants, so the members decide between them.
 		matches = slices.DeleteFunc(matches, func(applied []*Schema) bool { return v.undeclared(applied) != nil })
 		if len(matches) != 1 {
-			return fmt.Errorf("%s must have exactly one of its forms; give only the fields of one", v.at.shown)
+			return fmt.Errorf("%s must have exactly one of its forms; give only the fields of one", v.at)
 		}
 	}
 	for _, applied := range matches {
@@ -159,7 +147,7 @@ func (v *visit) own(s *Schema) error {
 		return v.scalar(&s.Rules)
 	}
 	if !s.Rules.Type.Permits(kind) {
-		return fmt.Errorf("%s must be of type %s", v.at.shown, strings.Join(s.Rules.Type.Slice(), " or "))
+		return fmt.Errorf("%s must be of type %s", v.at, strings.Join(s.Rules.Type.Slice(), " or "))
 	}
 	if len(s.Rules.Enum) > 0 {
 		if err := v.scalar(&openapi3.Schema{Enum: s.Rules.Enum}); err != nil {
@@ -172,59 +160,12 @@ func (v *visit) own(s *Schema) error {
 	return v.object(s)
 }
 
-func (v *visit) scalar(rules *openapi3.Schema) error {
-	if v.Type == gjson.Null {
-		if rules.Type != nil || len(rules.Enum) > 0 && !slices.Contains(rules.Enum, nil) {
-			return fmt.Errorf("%s must not be null", v.at.shown)
-		}
-		return nil
-	}
-	if v.Type == gjson.Number && (rules.MultipleOf != nil || rules.Format == "int64") {
-		rules = new(*rules)
-		// In floating point 0.07 is no multiple of 0.01, and the largest int64 overflows.
-		if step := rules.MultipleOf; step != nil && !isMultiple(v.Raw, *step) {
-			return fmt.Errorf("%s must be a multiple of %v", v.at.shown, *step)
-		}
-		if _, err := strconv.ParseInt(v.Raw, 10, 64); rules.Format == "int64" && err == nil {
-			rules.Format = ""
-		}
-		rules.MultipleOf = nil
-	}
-	err := rules.VisitJSON(decode(v.Result), fileFormats)
-	if e, ok := errors.AsType[*openapi3.SchemaError](err); ok {
-		return fmt.Errorf("%s: %s", v.at.shown, cmp.Or(e.Reason, "it breaks "+e.SchemaField))
-	} else if err != nil {
-		return fmt.Errorf("%s is not valid", v.at.shown)
-	}
-	return nil
-}
-
-// fileFormats accept what kin-openapi's do, whose pattern takes seconds for a file.
-var fileFormats = openapi3.WithStringFormatValidators(map[string]openapi3.StringFormatValidator{
-	"byte": openapi3.NewCallbackValidator(func(text string) error {
-		const eitherAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
-		if strings.TrimLeft(strings.TrimRight(text, "="), eitherAlphabet) != "" {
-			return errors.New("write base64, without line breaks")
-		}
-		return nil
-	}),
-})
-
-func isMultiple(number string, step float64) bool {
-	const maxDigits = 400 // beyond any float64
-	if len(number) > maxDigits {
-		return false
-	}
-	n, err := decimal.NewFromString(number)
-	return err == nil && max(n.Exponent(), -n.Exponent()) < maxDigits && n.Mod(decimal.NewFromFloat(step)).IsZero()
-}
-
 func (v *visit) count(n int, least uint64, most *uint64, what string) error {
 	if uint64(n) < least {
-		return fmt.Errorf("%s needs at least %d %s", v.at.shown, least, what)
+		return fmt.Errorf("%s needs at least %d %s", v.at, least, what)
 	}
 	if most != nil && uint64(n) > *most {
-		return fmt.Errorf("%s takes at most %d %s", v.at.shown, *most, what)
+		return fmt.Errorf("%s takes at most %d %s", v.at, *most, what)
 	}
 	return nil
 }
@@ -242,11 +183,11 @@ func (v *visit) array(s *Schema) error {
 		}
 		if s.Rules.UniqueItems {
 			if seen[item.Raw] {
-				return fmt.Errorf("%s repeats an earlier item", v.at.item(n).shown)
+				return fmt.Errorf("%s repeats an earlier item", v.at.item(n))
 			}
 			seen[item.Raw] = true
 		}
-		if s.contains != nil && v.visit(item, place{}).apply(s.contains) == nil {
+		if s.contains != nil && v.visit(item, v.at.item(n)).apply(s.contains) == nil {
 			contained++
 		}
 		n++
@@ -261,7 +202,7 @@ func (v *visit) array(s *Schema) error {
 
 func (v *visit) has(name string) bool { return v.members.Get(name).Exists() }
 
-func (v *visit) hides(name string) bool { return v.hidden != nil && v.hidden(v.at.member(name).path) }
+func (v *visit) hides(name string) bool { return v.hidden != nil && v.hidden(v.at.member(name).path()) }
 
 func (v *visit) object(s *Schema) error {
 	n, declared := 0, s.declared()
@@ -282,7 +223,7 @@ func (v *visit) object(s *Schema) error {
 		}
 		for _, schema := range schemas {
 			if schema.readOnly() {
-				return fmt.Errorf("%s is read-only; leave it out", at.shown)
+				return fmt.Errorf("%s is read-only; leave it out", at)
 			}
 			if err := v.value(schema, member, at); err != nil {
 				return err
@@ -294,9 +235,9 @@ func (v *visit) object(s *Schema) error {
 			continue
 		}
 		if v.hides(name) {
-			return fmt.Errorf("%s needs a field that your roles hide, so you cannot send it", v.at.shown)
+			return fmt.Errorf("%s needs a field that your roles hide, so you cannot send it", v.at)
 		}
-		return fmt.Errorf("%s is required", v.at.member(name).shown)
+		return fmt.Errorf("%s is required", v.at.member(name))
 	}
 	return v.count(n, s.Rules.MinProps, s.Rules.MaxProps, "fields")
 }
@@ -358,5 +299,5 @@ func (v *visit) unknown(name string, schemas []*Schema) error {
 			}
 		}
 	}
-	return fmt.Errorf("%s has no field %q. %s", v.at.shown, suggest.Clip(name), strings.TrimSuffix(suggest.Choices(name, byname.Names(valid).Distinct()), "."))
+	return fmt.Errorf("%s has no field %q. %s", v.at, suggest.Clip(name), strings.TrimSuffix(suggest.Choices(name, byname.Names(valid).Distinct()), "."))
 }

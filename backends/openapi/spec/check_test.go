@@ -4,7 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/tidwall/gjson"
+
+	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsonx"
 )
 
 const components = `
@@ -87,6 +90,20 @@ func TestErrorsNameNoHiddenField(t *testing.T) {
 		err := s.Check("body", gjson.Parse(value), func(path string) bool { return path == "iban" })
 		if err == nil || strings.Contains(err.Error(), "iban") {
 			t.Errorf("%s: %v", value, err)
+		}
+	}
+}
+
+func TestTheByteFormatAcceptsWhatKinOpenAPIDoes(t *testing.T) {
+	ours, theirs := bodySchema(t, `{type: string, format: byte}`), openapi3.NewBytesSchema()
+	texts := []string{"", "=", "QQ==", "QQ===", "Q=Q", "=QQ", "QUJD\n", "QQ==\n"}
+	for c := range rune(256) {
+		texts = append(texts, "QU"+string(c)+"D")
+	}
+	for _, text := range texts {
+		got, want := ours.Check("body", jsonx.Value(jsonx.AppendString(nil, text)), nil), theirs.VisitJSON(text)
+		if (got == nil) != (want == nil) {
+			t.Errorf("%q gives %v, want %v", text, got, want)
 		}
 	}
 }
