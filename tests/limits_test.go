@@ -109,6 +109,54 @@ func TestLimitOfARequest(t *testing.T) {
 	}
 }
 
+func TestLimitOfAFileInABody(t *testing.T) {
+	post := func(name, content string) string {
+		return fmt.Sprintf(`"/%s":{"post":{"operationId":%[1]q,"requestBody":{"content":{%s}},"responses":{"201":{"description":"Made"}}}}`, name, content)
+	}
+	const holding = `{"schema":{"type":"object","properties":{"file":{"type":"string","format":%q}}}}`
+	files := map[string]string{
+		"notes.xml": strings.Replace(notesMetadata, "</Key>", `</Key><Property Name="File" Type="Edm.Binary"/>`, 1),
+		"files.json": `{"openapi":"3.0.3","info":{"title":"Files","version":"1"},"paths":{` + post("form", `"multipart/form-data":`+fmt.Sprintf(holding, "binary")) +
+			"," + post("json", `"application/json":`+fmt.Sprintf(holding, "byte")) + "," + post("xml", `"application/xml":{}`) + "}}",
+	}
+	// Some encoders escape each slash, which costs a copy at each look.
+	for _, group := range []string{"AAA/", strings.Repeat("A", 63) + `\/`} {
+		for tool, args := range map[string]bulk{
+			"form":         {head: `"body":{"file":{"data":"`, item: group, tail: `"}}}`},
+			"json":         {head: `"body":{"file":"`, item: group, tail: `"}}`},
+			"xml":          {head: `"body":"`, item: group, tail: `"}`},
+			"Notes_create": {head: `"body":{"ID":1,"File":"`, item: group, tail: `"}}`},
+		} {
+			t.Run(tool, func(t *testing.T) {
+				b := startBulk(t)
+				g := startCapped(t, 0, harness.Config{Files: files, MCP: fmt.Sprintf(`
+					backend odata notes {
+						url %s
+						metadata notes.xml
+						entity_sets Notes
+						write Notes create
+					}
+					backend openapi files {
+						url %[1]s
+						spec files.json
+						write *
+					}`, b.URL)})
+				call := func(confirmation string) gjson.Result {
+					request := callWith(entrances["direct"], tool, bulk{head: "{" + confirmation + args.head, item: args.item, tail: args.tail}, 0)
+					request.size = len(request.head+request.tail) + largestRequest/len(args.item)*len(args.item)
+					_, answer := stream(g, request, true)
+					return answer
+				}
+				preview := call("")
+				answer := call(`"confirmation":` + preview.Get("result.structuredContent.error.details.confirmation").Raw + ",")
+				if !uploaded(answer) || b.received.Load() < largestRequest/10*7 {
+					t.Errorf("the backend got %d bytes: %.500s, then %.500s", b.received.Load(), preview.Raw, answer.Raw)
+				}
+			})
+		}
+	}
+}
+
 func TestLimitsOfArguments(t *testing.T) {
 	b := startBulk(t)
 	g := b.gateway(t)
