@@ -54,12 +54,9 @@ func (r rig) readingAsNamedUser(_ *testing.B, n int) job {
 
 func (r rig) readingAPIConfig(b *testing.B, n int) job {
 	set := fmt.Sprint("Orders", n)
-	tool, _, path := listOrders(n)
-	j := job{
-		config: harness.Config{MCP: "max_result 50000000\napi_config " + apiConfig(b, "sales", "list", set), Env: destinationEnv(r.upstream)},
-		tool:   tool, args: fmt.Sprintf(`{"path":"?$filter=SalesOrganization eq '1710'&$top=%d"}`, n),
-	}
-	j.want, j.count, j.proxied = marker, n, r.proxy.get(path, marker, n)
+	_, _, path := listOrders(n)
+	j := onSet("sales", set, "list", fmt.Sprintf(`{"path":"?$filter=SalesOrganization eq '1710'&$top=%d"}`, n), "api_config "+apiConfig(b, "sales", "list", set))
+	j.config.Env, j.count, j.proxied = destinationEnv(r.upstream), n, r.proxy.get(path, marker, n)
 	return j
 }
 
@@ -83,7 +80,7 @@ func (r rig) callingFunction(_ *testing.B, n int) job {
 			`xmlns:m="http://schemas.microsoft.com/ado/2007/08/dataservices/metadata"><Parameter Name="Plant" Type="Edm.String" Mode="In"/></FunctionImport></EntityContainer>`, 1))
 	r.serve("/docs/Overdue", v2.answer("Documents", n))
 	return job{
-		config: uncut(r.backend("docs", "functions *")), tool: "Overdue", args: `{"parameters":{"Plant":"1710"}}`,
+		config: uncutWith("hybrid Overdue", r.backend("docs", "functions *")), tool: "Overdue", args: `{"parameters":{"Plant":"1710"}}`, route: `"api":"docs","operation":"Overdue"`,
 		want: marker, count: n, proxied: r.proxy.get("/docs/Overdue?Plant='1710'", marker, n),
 	}
 }
