@@ -22,9 +22,9 @@ func TestNoToolAcceptsAStandInAsItsArguments(t *testing.T) {
 func TestStdioKeepsLiftedArgumentsUntilTheAnswer(t *testing.T) {
 	for id, answered := range map[string]string{`7`: `7`, `"a<b"`: `"a<b"`, "\"a\u2028b\"": `"a\u2028b"`} {
 		s := &stdioSession{open: map[requestID]*openRequest{}}
-		frame := s.serve(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"x","arguments":{"a":1}}}`, id))
+		frame, _ := s.serve(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"x","arguments":{"a":1}}}`, id))
 		s.noteSent(gjson.Parse(`{"id":` + answered + `,"method":"elicitation/create"}`))
-		s.serve(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`, id))
+		_, _ = s.serve(t.Context(), fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`, id))
 		if got := s.restore(argumentsIn(frame)).Args; got != `{"a":1}` {
 			t.Errorf("id %s: after a question and a cancellation, the arguments are %s", id, got)
 		}

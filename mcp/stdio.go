@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,8 +29,9 @@ func (e *Engine) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteC
 	return errors.Join(err, in.Close(), out.Close())
 }
 
-// answering hides from go-sdk that a transport can drop the answer to a cancelled
-// request. The session drops it, and so sees the end of each.
+// answering keeps go-sdk from dropping the answer to a cancelled request. The session
+// drops it, and so sees the end of each. go-sdk's transport then never learns the
+// protocol version, so the session refuses batches too.
 type answering struct{ sdk.Transport }
 
 func (t answering) Connect(ctx context.Context) (sdk.Connection, error) {
@@ -49,6 +52,8 @@ type stdioSession struct {
 
 	mu   sync.Mutex
 	open map[requestID]*openRequest
+	// version is that of the handshake, or else of the first request that names one.
+	version string
 	// trial is an ordinary request that go-sdk is serving. A result shows that
 	// the handshake is done or the profile valid, and makes it the accepted one.
 	trial, accepted *trial
@@ -63,9 +68,8 @@ type trial struct {
 type openRequest struct {
 	lifted
 	// cancel ends a direct call. go-sdk ends its own.
-	cancel context.CancelFunc
-	// A 2026 client wants no answer once it has cancelled.
-	modern, cancelled bool
+	cancel    context.CancelFunc
+	cancelled bool
 }
 
 // A requestID is the same however its JSON is written. It is a copy, since the
@@ -76,11 +80,19 @@ type requestID struct {
 }
 
 func idOf(id gjson.Result) requestID {
-	if id.Type == gjson.Number {
+	switch id.Type {
+	case gjson.Number:
 		return requestID{number: id.Int()}
+	case gjson.String:
+		return requestID{text: `"` + id.Str}
 	}
-	return requestID{text: `"` + id.Str}
+	return noID
 }
+
+var noID = requestID{text: "null"}
+
+// firstWithoutBatches is a protocol version.
+const firstWithoutBatches = "2025-06-18"
 
 // read serves the lines that it can, and passes the others on.
 func (s *stdioSession) read(ctx context.Context, in io.Reader, toSDK io.Writer) error {
@@ -89,7 +101,7 @@ func (s *stdioSession) read(ctx context.Context, in io.Reader, toSDK io.Writer) 
 		limited.N = MaxRequestSize + 1 // enough for go-sdk to refuse a longer line
 		line, err := lines.ReadBytes('\n')
 		if err == nil && len(line) <= MaxRequestSize {
-			line = s.serve(ctx, line)
+			line, err = s.serve(ctx, line)
 		}
 		if len(line) > 0 {
 			if _, err := toSDK.Write(line); err != nil {
@@ -102,34 +114,39 @@ func (s *stdioSession) read(ctx context.Context, in io.Reader, toSDK io.Writer) 
 	}
 }
 
-// serve starts a direct call, or returns what go-sdk is to get for the line.
-func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte) {
+// serve starts a direct call, or returns what go-sdk is to get for the line. An error ends the session.
+func (s *stdioSession) serve(ctx context.Context, line []byte) (forSDK []byte, _ error) {
 	m, ordinary := decode(line)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !ordinary {
-		s.noteUnusual(gjson.Parse(jsonx.Freeze(line)))
-		return line
+		message := gjson.Parse(jsonx.Freeze(line))
+		if s.version >= firstWithoutBatches && message.IsArray() && message.Get("0.jsonrpc").Exists() {
+			return nil, fmt.Errorf("MCP %s has no JSON-RPC batches; send one message on each line", s.version)
+		}
+		s.noteUnusual(message)
+		return line, nil
 	}
-	id, request := idOf(jsonx.Value(m.id)), &openRequest{modern: m.modern()}
+	s.noteVersion(jsonx.Freeze(jsonx.Unquote(m.version)))
+	id, request := idOf(jsonx.Value(m.id)), new(openRequest)
 	if s.open[id] != nil {
-		return line
+		return line, nil
 	}
 	s.open[id] = request
 	if s.accepted == nil || s.accepted.profile != m.profile() {
 		s.trial = &trial{id, m.profile()}
 	} else if s.startDirect(ctx, id, &m) {
-		return nil
+		return nil, nil
 	}
 	if m.arguments != nil {
 		line, request.lifted = lift(line, m.arguments, true)
 	}
-	return line
+	return line, nil
 }
 
 // noteUnusual keeps track of cancellations, and of the requests that they can silence.
 func (s *stdioSession) noteUnusual(message gjson.Result) {
-	method, id := message.Get("method"), message.Get("id")
+	method, id := message.Get("method"), idOf(message.Get("id"))
 	switch {
 	case method.Str == "notifications/cancelled":
 		if request := s.open[idOf(message.Get("params.requestId"))]; request != nil {
@@ -137,9 +154,16 @@ func (s *stdioSession) noteUnusual(message gjson.Result) {
 				request.cancel()
 			}
 		}
-	case method.Exists() && id.Type != gjson.Null && s.open[idOf(id)] == nil:
-		version := jsonx.Member(message.Get("params._meta").Raw, sdk.MetaKeyProtocolVersion)
-		s.open[idOf(id)] = &openRequest{modern: version.Str >= firstModern}
+	case method.Exists() && id != noID && s.open[id] == nil:
+		s.noteVersion(message.Get("params._meta." + gjson.Escape(sdk.MetaKeyProtocolVersion)).Str)
+		s.open[id] = new(openRequest)
+	}
+}
+
+// noteVersion takes the one in a request's _meta, if any.
+func (s *stdioSession) noteVersion(version string) {
+	if s.version == "" && version >= firstModern {
+		s.version = strings.Clone(version)
 	}
 }
 
@@ -178,11 +202,12 @@ func (s *stdioSession) startDirect(ctx context.Context, id requestID, m *message
 	return true
 }
 
-// settle forgets an open request, and reports whether its answer is still wanted.
+// settle forgets an open request, and reports whether its answer is still wanted. A 2026
+// client wants none once it has cancelled.
 func (s *stdioSession) settle(id requestID) (wanted bool) {
 	request := s.open[id]
 	delete(s.open, id)
-	return !request.modern || !request.cancelled
+	return !request.cancelled || s.version < firstModern
 }
 
 func (s *stdioSession) send(message []part) {
@@ -210,6 +235,9 @@ func (s *stdioSession) noteSent(message gjson.Result) (wanted bool) {
 	answers := served || message.Get("error").Exists() // a question to the user has an id too
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if agreed := message.Get("result.protocolVersion").Str; agreed != "" {
+		s.version = strings.Clone(agreed)
+	}
 	if served && s.trial != nil && s.trial.id == id {
 		s.accepted, s.trial = s.trial, nil
 	}

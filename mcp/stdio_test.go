@@ -245,6 +245,23 @@ func TestABatchOnStdioKeepsTheAnswersThatWaitForItsLast(t *testing.T) {
 	})
 }
 
+func TestStdioTakesBatchesOnlyInTheVersionsThatHaveThem(t *testing.T) {
+	for version, takes := range map[string]bool{"2025-03-26": true, "2025-06-18": false, "2025-11-25": false, "2026-07-28": false} {
+		d := newDesk(t, mcptest.New(t, libraryOptions()))
+		if version == "2026-07-28" {
+			d.ask("tools/list", "{"+modernMeta(version)+"}")
+		} else {
+			d.ask("initialize", `{"protocolVersion":"`+version+`","capabilities":{},"clientInfo":{"name":"desk","version":"1"}}`)
+		}
+		_, _ = fmt.Fprintln(d.out, `[{"jsonrpc":"2.0","id":5,"method":"ping"}]`)
+		if takes {
+			wantRaw(t, d.next(), "0.id", "5")
+		} else if err := <-d.ended; err == nil || !strings.Contains(err.Error(), "batch") {
+			t.Errorf("%s: the session ended with %v", version, err)
+		}
+	}
+}
+
 func liveHeap() int {
 	runtime.GC()
 	runtime.GC() // pools give up their buffers at the second

@@ -82,7 +82,7 @@ func TestAKeyIsUsedWhateverElseItsIssuerSaysOfIt(t *testing.T) {
 	good := string(testkit.Must(PublicKeys(signer)))
 	for _, change := range [][2]string{
 		{`"use":"sig"`, `"use":"","alg":null`}, {`"use":"sig"`, `"use":null,"alg":""`}, {`"use":"sig"`, `"use":"sig","use":"sig"`},
-		{`"use":"sig"`, `"x5c":["-----BEGIN"]`}, {`"use":"sig"`, `"x5c":null,"name":"` + "\xfc" + `"`},
+		{`"use":"sig"`, `"x5c":["-----BEGIN"]`}, {`"use":"sig"`, `"N":7,"E":"x"`}, {`"use":"sig"`, `"x5c":null,"name":"` + "\xfc" + `"`},
 		{encoding.EncodeToString(x), encoding.EncodeToString(x[1:])},
 		{encoding.EncodeToString(x), base64.StdEncoding.EncodeToString(x[1:])},
 		{encoding.EncodeToString(x), encoding.EncodeToString(append([]byte{0}, x...))},

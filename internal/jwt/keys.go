@@ -74,12 +74,12 @@ type listedKey struct {
 }
 
 type publicNumbers struct {
-	Type  string `json:"kty"`
-	Curve string `json:"crv,omitempty"`
-	N     string `json:"n,omitempty"`
-	E     string `json:"e,omitempty"`
-	X     string `json:"x,omitempty"`
-	Y     string `json:"y,omitempty"`
+	Type  string `json:"kty,case:strict"`
+	Curve string `json:"crv,omitempty,case:strict"`
+	N     string `json:"n,omitempty,case:strict"`
+	E     string `json:"e,omitempty,case:strict"`
+	X     string `json:"x,omitempty,case:strict"`
+	Y     string `json:"y,omitempty,case:strict"`
 }
 
 func parseKey(raw []byte) (Key, bool) {

@@ -43,12 +43,11 @@ func (p place) String() string {
 }
 
 // path returns the place as hidden paths name it.
-func (p place) path() string {
-	var names []string
+func (p place) path() (path string) {
 	for _, s := range p[1:] {
 		if s.index < 0 {
-			names = append(names, s.name)
+			path = strings.TrimPrefix(path+"."+s.name, ".")
 		}
 	}
-	return strings.Join(names, ".")
+	return path
 }
