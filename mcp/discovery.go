@@ -215,8 +215,9 @@ func (o *outlook) searchScope(api, category string) (func(i int) bool, error) {
 			return nil, Errorf(InvalidArguments, "Unknown category %q. %s", suggest.Clip(category), suggest.Choices(category, categories))
 		}
 	}
+	shown := o.shown()
 	return func(i int) bool {
 		t := o.targets[i]
-		return (api == "" || t.api.Name == api) && (category == "" || t.Category == category) && o.shows(t)
+		return shown[i] && (api == "" || t.api.Name == api) && (category == "" || t.Category == category)
 	}, nil
 }

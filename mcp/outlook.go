@@ -32,6 +32,8 @@ type outlook struct {
 	listing      func() *listing
 	index        func() *search.Index
 	mayWrite     func() bool
+	// shown has [outlook.shows] for each target, since a search asks about all.
+	shown func() []bool
 }
 
 // A listing is the answer to tools/list.
@@ -62,6 +64,7 @@ func (c *catalog) outlookFor(auth string, claim func(name string) []string) *out
 func (c *catalog) newOutlook(held []byte) *outlook {
 	o := &outlook{catalog: c, descriptions: make([]atomic.Pointer[Description], len(c.entries))}
 	o.listing, o.index, o.mayWrite = sync.OnceValue(o.list), sync.OnceValue(o.newIndex), sync.OnceValue(o.anyWrite)
+	o.shown = sync.OnceValue(o.showsEach)
 	if held == nil {
 		return o
 	}
@@ -123,6 +126,14 @@ func (o *outlook) onlyReads(tool string) bool {
 
 // shows reports whether the caller may use any operation of a target.
 func (o *outlook) shows(t *target) bool { return slices.ContainsFunc(t.entries, o.permits) }
+
+func (o *outlook) showsEach() []bool {
+	shown := make([]bool, len(o.targets))
+	for i, t := range o.targets {
+		shown[i] = o.shows(t)
+	}
+	return shown
+}
 
 // concerns reports whether the caller's roles name an API, loaded or not.
 func (o *outlook) concerns(api string) bool {

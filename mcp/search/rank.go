@@ -41,7 +41,7 @@ func (x *Index) Search(query string, limit int, visible func(doc int) bool) (bes
 	defer x.sheets.Put(sheet)
 	tallies := sheet.tallies
 	for doc := range tallies {
-		t, exact := &tallies[doc], query != "" && strings.EqualFold(x.docs[doc].name, query)
+		t, exact := &tallies[doc], x.docs[doc].isCalled(query)
 		if t.score == 0 && !exact || visible != nil && !visible(doc) {
 			continue
 		}
@@ -55,6 +55,11 @@ func (x *Index) Search(query string, limit int, visible func(doc int) bool) (bes
 		best = slices.Insert(best[:min(len(best), limit-1)], rank, doc)
 	}
 	return best, total
+}
+
+// isCalled compares the lengths first, which spares fetching most names from memory.
+func (e *entry) isCalled(name string) bool {
+	return name != "" && len(e.name) == len(name) && strings.EqualFold(e.name, name)
 }
 
 // A sheet is one search's notes on each document.
