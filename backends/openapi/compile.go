@@ -31,7 +31,7 @@ type service struct {
 	// usesETags is true if some write takes If-Match.
 	usesETags bool
 	// declared is made when a role first hides a field.
-	declared func() propertyIndex
+	declared func() *propertyIndex
 }
 
 // An operation is one exposed operation of the spec.
@@ -65,7 +65,7 @@ type flaw struct{ error }
 
 func (b *Backend) compile(doc *spec.Document) (*service, error) {
 	s := &service{Backend: b, doc: doc, targets: map[*spec.Operation]*mcp.Target{}}
-	s.declared = sync.OnceValue(func() propertyIndex {
+	s.declared = sync.OnceValue(func() *propertyIndex {
 		return indexProperties(s.schemasOf(func(*operation) bool { return true })...)
 	})
 	add := s.addByGlob

@@ -123,7 +123,7 @@ func (op *operation) searches() bool {
 		return false
 	}
 	list := listPath(op.response, false, true)
-	return list != "" && (op.body == nil || !startsPath(op.body.schema.Flat().Properties, list))
+	return list != "" && (op.body == nil || !newPropertyIndex(op.body.schema.Flat().Properties).has(list))
 }
 
 func (op *operation) pages(a *argument) bool {

@@ -3,6 +3,7 @@ package openapi
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/backends/openapi/spec"
 	"github.com/caddy-sap-mcp/caddy-sap-mcp/internal/jsoncut"
@@ -70,35 +71,47 @@ func (index fieldIndex) add(paths []string) {
 	}
 }
 
-// A propertyIndex has the properties of schemas under each part of their names.
-type propertyIndex map[string][]spec.Property
+// A propertyIndex has properties under each part of their names.
+type propertyIndex struct {
+	byPart map[string][]spec.Property
+	// inner has the index of each schema that a path has led into.
+	inner sync.Map
+}
 
-// indexProperties takes those of roots at any depth.
-func indexProperties(roots ...*spec.Schema) propertyIndex {
-	index := propertyIndex{}
-	spec.Walk(roots, func(s *spec.Schema) {
-		for _, p := range s.Properties {
-			for part := range strings.SplitSeq(p.Name, ".") {
-				index[part] = append(index[part], p)
-			}
-		}
-	})
+func newPropertyIndex(properties []spec.Property) *propertyIndex {
+	index := &propertyIndex{byPart: map[string][]spec.Property{}}
+	index.add(properties)
 	return index
 }
 
-// has reports whether the path starts at any of the properties.
-func (index propertyIndex) has(path string) bool {
-	first, _, _ := strings.Cut(path, ".")
-	return startsPath(index[first], path)
+// indexProperties takes those of roots at any depth.
+func indexProperties(roots ...*spec.Schema) *propertyIndex {
+	index := newPropertyIndex(nil)
+	spec.Walk(roots, func(s *spec.Schema) { index.add(s.Properties) })
+	return index
 }
 
-func startsPath(properties []spec.Property, path string) bool {
-	first, _, _ := strings.Cut(path, ".")
-	return slices.ContainsFunc(properties, func(p spec.Property) bool {
-		if !strings.Contains(p.Name, first) {
-			return false
+func (index *propertyIndex) add(properties []spec.Property) {
+	for _, p := range properties {
+		for part := range strings.SplitSeq(p.Name, ".") {
+			index.byPart[part] = append(index.byPart[part], p)
 		}
+	}
+}
+
+// has reports whether the path starts at any of the properties.
+func (index *propertyIndex) has(path string) bool {
+	first, _, _ := strings.Cut(path, ".")
+	return slices.ContainsFunc(index.byPart[first], func(p spec.Property) bool {
 		rest, within := strings.CutPrefix(path, p.Name+".")
-		return jsoncut.NewMask(path).Hides(p.Name) || within && startsPath(element(p.Schema).Properties, rest)
+		return jsoncut.NewMask(path).Hides(p.Name) || within && index.below(p.Schema).has(rest)
 	})
+}
+
+func (index *propertyIndex) below(s *spec.Schema) *propertyIndex {
+	inner, known := index.inner.Load(s)
+	if !known {
+		inner, _ = index.inner.LoadOrStore(s, newPropertyIndex(element(s).Properties))
+	}
+	return inner.(*propertyIndex)
 }
