@@ -43,8 +43,11 @@ tests/interop/node_modules: tests/interop/package-lock.json
 bin/fastmcp:
 	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge fastmcp=3.1.0
 
-bench: bin/caddy bin/fastmcp tests/interop/node_modules
-	FASTMCP_PYTHON=$(CURDIR)/bin/fastmcp/bin/python CADDY_BIN=$(CURDIR)/bin/caddy go test -tags $(TAGS),bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 60m ./tests/bench
+bin/valkey:
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge valkey-server
+
+bench: bin/caddy bin/fastmcp bin/valkey tests/interop/node_modules
+	PATH="$$PATH:$(CURDIR)/bin/valkey/bin" FASTMCP_PYTHON=$(CURDIR)/bin/fastmcp/bin/python CADDY_BIN=$(CURDIR)/bin/caddy go test -tags $(TAGS),bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 60m ./tests/bench
 
 soak: bin/caddy
 	CADDY_BIN=$(CURDIR)/bin/caddy SOAK=10m go test -run Soak -count 1 -timeout 30m -v ./tests
