@@ -127,8 +127,9 @@ func forward(args Args) (Request, error) {
 // use is left out altogether, so that it cannot sway the ranking.
 func (o *outlook) newIndex() *search.Index {
 	documents := make([]search.Document, len(o.targets))
+	shown := o.shown()
 	for i, t := range o.targets {
-		if !o.shows(t) {
+		if !shown[i] {
 			continue
 		}
 		documents[i] = search.Document{Name: t.Name, Label: t.Label, Description: t.Description, Category: t.Category, Keywords: t.Keywords}
@@ -204,10 +205,11 @@ func (o *outlook) searchScope(api, category string) (func(i int) bool, error) {
 			return nil, err
 		}
 	}
+	shown := o.shown()
 	if category != "" {
 		var categories []string
-		for _, t := range o.targets {
-			if t.Category != "" && !slices.Contains(categories, t.Category) && o.shows(t) {
+		for i, t := range o.targets {
+			if shown[i] && t.Category != "" && !slices.Contains(categories, t.Category) {
 				categories = append(categories, t.Category)
 			}
 		}
@@ -215,7 +217,6 @@ func (o *outlook) searchScope(api, category string) (func(i int) bool, error) {
 			return nil, Errorf(InvalidArguments, "Unknown category %q. %s", suggest.Clip(category), suggest.Choices(category, categories))
 		}
 	}
-	shown := o.shown()
 	return func(i int) bool {
 		t := o.targets[i]
 		return shown[i] && (api == "" || t.api.Name == api) && (category == "" || t.Category == category)

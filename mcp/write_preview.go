@@ -79,7 +79,7 @@ func AppendShortened(dst []byte, value gjson.Result, keep int) []byte {
 		for keep > 0 && !utf8.RuneStart(value.Str[keep]) {
 			keep--
 		}
-		return jsonx.AppendString(dst, fmt.Sprintf("%s… (%d more characters)", value.Str[:keep], utf8.RuneCount(jsonx.Bytes(value.Str[keep:]))))
+		return jsonx.AppendString(dst, fmt.Sprintf("%s… (%d more characters)", value.Str[:keep], utf8.RuneCountInString(value.Str[keep:])))
 	case value.Type != gjson.JSON:
 		return append(dst, value.Raw...)
 	}

@@ -14,8 +14,8 @@ type layout struct {
 	index  map[string]int
 	// own counts the fields that are not a subtype's.
 	own int
-	// scalarKeys has the key of each field that is plain data, and "" for the others.
-	// unchangedKeys also lacks those that the shaper converts.
+	// scalarKeys has the key of each field that is plain data, and unchangedKeys that
+	// of each one that the shaper does not convert. Both have "" for the others.
 	scalarKeys, unchangedKeys []string
 }
 

@@ -101,8 +101,14 @@ func (e *encoder) children(sc *scope, n *edm.Navigation, value gjson.Result) err
 // childList takes the rows out of V2's {"results":[…]}, which callers may know.
 func childList(value gjson.Result) gjson.Result {
 	wrapper := value
-	if items := jsonx.Items(value); value.IsArray() && len(items) == 1 { // the engine has made a list of it
-		wrapper = items[0]
+	if value.IsArray() { // the engine may have made a list of it
+		wrapper = gjson.Result{}
+		for _, item := range jsonx.Each(value) {
+			if wrapper.Exists() {
+				return value
+			}
+			wrapper = item
+		}
 	}
 	if rows := member(wrapper, "results"); rows.IsArray() && len(wrapper.Map()) == 1 {
 		return rows

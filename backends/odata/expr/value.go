@@ -270,7 +270,7 @@ func mismatch(text string, t edm.Type) error {
 func (v Value) Fits(t edm.Type) error {
 	switch v.kind {
 	case edm.String:
-		return fitsLength(utf8.RuneCount(jsonx.Bytes(v.text)), t, "characters")
+		return fitsLength(utf8.RuneCountInString(v.text), t, "characters")
 	case edm.Binary:
 		return fitsLength(len(v.text), t, "bytes")
 	case edm.Decimal:
